@@ -1,0 +1,1 @@
+"""podrank: how important is this pod, and who may evict whom?"""

@@ -1,0 +1,3 @@
+from webhook.cli.main import app
+
+app(prog_name="podrank")

@@ -1,0 +1,1 @@
+"""What happens to a new pod or Reservation. Pure rules."""

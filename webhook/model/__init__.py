@@ -1,0 +1,1 @@
+"""Slim forms of the Kubernetes objects that podrank reads."""

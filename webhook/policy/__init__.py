@@ -1,0 +1,1 @@
+"""The policy file, and a pod's rank under it."""

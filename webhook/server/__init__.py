@@ -1,0 +1,1 @@
+"""The two aiohttp services: wire formats, probes and metrics."""

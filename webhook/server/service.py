@@ -1,0 +1,38 @@
+"""What a server process hands to a service, and what it gets back to run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from prometheus_client import CollectorRegistry
+
+from webhook.model.store import Store
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+    from webhook.cluster.api import Api
+    from webhook.server.policy_file import PolicyFile
+
+Job = Callable[[], Coroutine[Any, Any, None]]
+"""Runs until it is cancelled, and survives any error from the cluster."""
+
+
+@dataclass(frozen=True)
+class Context:
+    policy: PolicyFile
+    api: Api | None = None
+    """None when `store` was filled from a snapshot."""
+    store: Store = field(default_factory=Store)
+    own_namespace: str = ""
+    registry: CollectorRegistry = field(default_factory=CollectorRegistry)
+
+
+@dataclass(frozen=True)
+class Service:
+    app: web.Application
+    unready: Callable[[], str | None]
+    """Why the service cannot answer yet, or None if it can."""
+    jobs: Sequence[Job] = ()
