@@ -1,0 +1,106 @@
+"""A TCP proxy that puts network faults between a client and the API server."""
+
+import asyncio
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from sandbox.process import LOOPBACK, free_port
+
+
+@dataclass(eq=False)
+class _Link:
+    client: asyncio.StreamWriter
+    server: asyncio.StreamWriter
+    stalled: bool = False
+
+    def abort(self) -> None:
+        self.client.transport.abort()
+        self.server.transport.abort()
+
+
+class Proxy:
+    """A context manager. TLS passes through, so the API server's certificate stays valid."""
+
+    def __init__(self, target_port: int, *, delay: float = 0) -> None:
+        self.delay = delay
+        """Seconds by which every response byte is late."""
+        self.paused = False
+        """While true, responses are held back on all connections, new ones too."""
+        self.refusing = False
+        """While true, new connections are closed at once."""
+        self.port = free_port()
+        self.url = f"https://{LOOPBACK}:{self.port}"
+        self._target_port = target_port
+        self._links: set[_Link] = set()
+        self._listening = threading.Event()
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        self._listening.wait()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join()
+
+    def stall(self) -> None:
+        """The connections open now go silent for good, without closing. New ones work."""
+        for link in self._links.copy():
+            link.stalled = True
+
+    def cut(self) -> None:
+        """Resets the connections open now."""
+        for link in self._links.copy():
+            link.stalled = True
+            self._loop.call_soon_threadsafe(link.abort)
+
+    async def _serve(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._closing = asyncio.Event()
+        listener = await asyncio.start_server(self._relay, LOOPBACK, self.port)
+        self._listening.set()
+        await self._closing.wait()
+        listener.close()
+
+    async def _relay(self, requests: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
+        with suppress(OSError, asyncio.CancelledError):
+            if not self.refusing:
+                responses, server = await asyncio.open_connection(LOOPBACK, self._target_port)
+                await self._run(_Link(client, server), requests, responses)
+        client.close()
+
+    async def _run(
+        self, link: _Link, requests: asyncio.StreamReader, responses: asyncio.StreamReader
+    ) -> None:
+        in_flight: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue()
+
+        async def receive() -> None:
+            with suppress(OSError):
+                while chunk := await responses.read(1 << 16):
+                    in_flight.put_nowait((time.monotonic() + self.delay, chunk))
+            in_flight.put_nowait((time.monotonic() + self.delay, b""))
+
+        async def deliver() -> None:
+            while True:
+                due, chunk = await in_flight.get()
+                await asyncio.sleep(due - time.monotonic())
+                while self.paused or link.stalled:  # noqa: ASYNC110 - both are set from other threads
+                    await asyncio.sleep(0.02)
+                if not chunk or link.client.is_closing():
+                    return link.client.close()
+                link.client.write(chunk)
+
+        self._links.add(link)
+        tasks = [asyncio.create_task(receive()), asyncio.create_task(deliver())]
+        try:
+            while chunk := await requests.read(1 << 16):
+                link.server.write(chunk)
+        finally:
+            self._links.discard(link)
+            link.server.close()
+            for task in tasks:
+                task.cancel()
