@@ -1,0 +1,96 @@
+image:
+  # Build it from the Dockerfile, and push it where your nodes can pull it.
+  repository: podrank
+  # Default: the chart's appVersion. A digest wins over the tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The policy file. Running pods pick up a change without a restart.
+# `reservations.action` also decides which write rights the sidecar is granted.
+policy: {}
+
+logLevel: info
+
+webhook:
+  replicas: 2
+  # Fail: no pod starts unranked. Ignore: pods start while podrank is down, but past every limit.
+  failurePolicy: Fail
+  timeoutSeconds: 5
+  # The firewall of a private GKE cluster lets the API server reach only 443 and 10250.
+  port: 10250
+  probePort: 8080
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  autoscaling:
+    enabled: false
+    maxReplicas: 6
+    targetCPUUtilization: 300
+
+decide:
+  enabled: true
+  # true: its own Deployment and ServiceAccount, so that its memory and its restarts never touch admission.
+  separate: false
+  # Used only when `separate` is true.
+  replicas: 2
+  port: 8444
+  probePort: 8081
+  # A fixed address, for a scheduler on the host network, which cannot resolve Service names.
+  clusterIP: ""
+  # Callers with a certificate for one of these names are let in.
+  clientNames: [kube-scheduler]
+  # A Secret of yours whose key `token` holds tokens, one a line. Volcano needs one.
+  tokenSecret: ""
+  # Enough for 150,000 pods. There is no limit, since a killed sidecar makes its whole pod unready.
+  resources:
+    requests: {cpu: 100m, memory: 400Mi}
+
+# Seconds that a stopping pod keeps answering, while nodes take it out of the Service.
+shutdownDelaySeconds: 10
+
+# For an API server that cannot reach pod addresses, as on EKS with an overlay network.
+# Needs another `webhook.port`, since 10250 is the kubelet's, and a privileged namespace.
+hostNetwork: false
+
+priorityClassName: system-cluster-critical
+# GKE refuses that class outside kube-system unless a quota is scoped to it.
+priorityClassQuota: true
+
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  - {key: CriticalAddonsOnly, operator: Exists}
+affinity: {}
+podAnnotations: {}
+podLabels: {}
+# On OpenShift, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+certManager:
+  # false: podrank issues and renews its own certificates.
+  enabled: false
+  # Default: a CA made for podrank alone. Any other must fill in ca.crt.
+  issuerRef: {}
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers for each port. An empty list allows every source.
+  webhookFrom: []
+  decideFrom: []
+  metricsFrom: []
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # Added to all three, for your Prometheus to select them by.
+  labels: {}

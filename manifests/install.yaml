@@ -1,0 +1,461 @@
+# Rendered from manifests/chart with its default values by `make manifests`. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: podrank-system
+  labels:
+    app.kubernetes.io/name: podrank
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: podrank-critical-pods
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  # GKE needs the quota to exist; the number is not meant to bind.
+  hard: {pods: "500"}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: ["system-cluster-critical"]}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: podrank
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podrank
+      app.kubernetes.io/component: webhook
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podrank
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: podrank-policy
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+data:
+  policy.yaml: |
+    {}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podrank
+  labels:
+    app.kubernetes.io/name: podrank
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get, list, watch, create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [podrank]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podrank-decide
+  labels:
+    app.kubernetes.io/name: podrank
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, resourcequotas, pods, nodes]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups:
+      - scheduling.volcano.sh
+      - scheduling.incubator.k8s.io
+      - scheduling.sigs.dev
+      - scheduling.x-k8s.io
+      - scheduling.sigs.k8s.io
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [reservations]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podrank
+  labels:
+    app.kubernetes.io/name: podrank
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podrank}
+subjects:
+  - {kind: ServiceAccount, name: podrank, namespace: "podrank-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podrank-decide
+  labels:
+    app.kubernetes.io/name: podrank
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podrank-decide}
+subjects:
+  - {kind: ServiceAccount, name: podrank, namespace: "podrank-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podrank
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [podrank-certs]
+    verbs: [get, patch]
+  # RBAC cannot limit `create` to one name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podrank-decide
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [podrank-certs]
+    verbs: [get]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [podrank-reservations]
+    verbs: [get, update, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podrank
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podrank}
+subjects:
+  - {kind: ServiceAccount, name: podrank, namespace: "podrank-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podrank-decide
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podrank-decide}
+subjects:
+  - {kind: ServiceAccount, name: podrank, namespace: "podrank-system"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: podrank
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  selector:
+    app.kubernetes.io/name: podrank
+    app.kubernetes.io/component: webhook
+  ports:
+    - {name: https, port: 443, targetPort: webhook}
+    - {name: metrics, port: 8080, targetPort: webhook-probes}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: podrank-decide
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  # Promised victims are remembered by one replica, so a scheduler must keep to it.
+  sessionAffinity: ClientIP
+  selector:
+    app.kubernetes.io/name: podrank
+    app.kubernetes.io/component: webhook
+  ports:
+    - {name: https, port: 443, targetPort: decide}
+    - {name: metrics, port: 8080, targetPort: decide-probes}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podrank
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  replicas: 2
+  # Time for a new pod's sidecar to fill its cache before an old pod goes.
+  minReadySeconds: 20
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podrank
+      app.kubernetes.io/component: webhook
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: webhook
+        app.kubernetes.io/name: podrank
+    spec:
+      serviceAccountName: podrank
+      priorityClassName: "system-cluster-critical"
+      # The delay, as long again for idle connections, and time for the last replies.
+      terminationGracePeriodSeconds: 35
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      tolerations:
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/control-plane
+          operator: Exists
+        - key: CriticalAddonsOnly
+          operator: Exists
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podrank
+              app.kubernetes.io/component: webhook
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podrank
+              app.kubernetes.io/component: webhook
+      containers:
+        - name: webhook
+          image: "podrank:0.1.0"
+          imagePullPolicy: IfNotPresent
+          ports:
+            - {name: webhook, containerPort: 10250}
+            - {name: webhook-probes, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: webhook-probes}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: webhook-probes}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          args:
+            - serve
+            - --policy=/etc/podrank/policy/policy.yaml
+            - --listen=:10250
+            - --probe-listen=:8080
+            - --namespace=podrank-system
+            - --shutdown-delay=10
+            - --log-level=info
+            - --cert-secret=podrank-certs
+            - --cert-name=podrank.podrank-system.svc
+            - --cert-name=podrank-decide.podrank-system.svc
+            - --webhook-configuration=podrank
+          readinessProbe:
+            httpGet: {path: /readyz, port: webhook-probes}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 5
+          volumeMounts:
+            - {name: policy, mountPath: /etc/podrank/policy, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+        - name: decide
+          image: "podrank:0.1.0"
+          imagePullPolicy: IfNotPresent
+          ports:
+            - {name: decide, containerPort: 8444}
+            - {name: decide-probes, containerPort: 8081}
+          startupProbe:
+            httpGet: {path: /healthz, port: decide-probes}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: decide-probes}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            requests:
+              cpu: 100m
+              memory: 400Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          args:
+            - decide
+            - --policy=/etc/podrank/policy/policy.yaml
+            - --listen=:8444
+            - --probe-listen=:8081
+            - --namespace=podrank-system
+            - --shutdown-delay=10
+            - --log-level=info
+            - --cert-secret=podrank-certs
+            - "--client-name=kube-scheduler"
+          volumeMounts:
+            - {name: policy, mountPath: /etc/podrank/policy, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: policy
+          configMap: {name: podrank-policy}
+        # In memory, since the TLS key passes through it.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 8Mi}
+---
+# Where the webhook does not look, naming a managed class would slip past a quota on its base class.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podrank-managed-classes
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  matchConditions:
+    - name: names-a-managed-class
+      expression: >-
+        has(object.spec.priorityClassName) &&
+        object.spec.priorityClassName.matches(r'^podrank\..+\.(minus)?[0-9]+\.(never|preempt)$')
+  validations:
+    - expression: >-
+        !(request.namespace in ["kube-system","podrank-system"]) &&
+        has(namespaceObject.metadata.labels) &&
+        'podrank.io/enabled' in namespaceObject.metadata.labels &&
+        namespaceObject.metadata.labels['podrank.io/enabled'] == 'true'
+      reason: Forbidden
+      messageExpression: >-
+        'PriorityClass ' + object.spec.priorityClassName + ' is managed by podrank, which does not rank pods in ' +
+        'this namespace; name an ordinary class, and remove spec.priority and spec.preemptionPolicy'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podrank-managed-classes
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  policyName: podrank-managed-classes
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: podrank
+  labels:
+    app.kubernetes.io/name: podrank
+  annotations:
+    # Asks AKS not to edit the selector, which already leaves out kube-system.
+    admissions.enforcer/disabled: "true"
+webhooks:
+  - name: pods.podrank.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    reinvocationPolicy: IfNeeded
+    timeoutSeconds: 5
+    # caBundle is filled in at run time, so applying this again leaves it alone.
+    clientConfig:
+      service: {name: podrank, namespace: "podrank-system", path: /mutate, port: 443}
+    failurePolicy: Fail
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    namespaceSelector:
+      matchLabels:
+        podrank.io/enabled: "true"
+      matchExpressions:
+        # The network's pods, and podrank's own, must be able to start while podrank is down.
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","podrank-system"]
+  - name: reservations.podrank.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    reinvocationPolicy: IfNeeded
+    timeoutSeconds: 5
+    # caBundle is filled in at run time, so applying this again leaves it alone.
+    clientConfig:
+      service: {name: podrank, namespace: "podrank-system", path: /mutate, port: 443}
+    # A Reservation that misses the webhook has no priority, and so cannot be preempted.
+    failurePolicy: Ignore
+    rules:
+      - apiGroups: [scheduling.koordinator.sh]
+        apiVersions: [v1alpha1]
+        resources: [reservations]
+        operations: [CREATE]
+        scope: Cluster
+    objectSelector:
+      matchLabels:
+        podrank.io/preemptible: "true"
