@@ -1,0 +1,47 @@
+"""PodDisruptionBudgets."""
+
+from webhook.model.meta import Key, Metadata, NoAnnotations, Record, Wire
+from webhook.model.selector import Selector, SelectorJson, read_selector
+
+
+class BudgetSpec(Wire):
+    selector: SelectorJson | None = None
+
+
+class BudgetStatus(Wire):
+    observed_generation: int = 0
+    disruptions_allowed: int = 0
+    desired_healthy: int = 0
+
+
+class BudgetJson(Wire):
+    metadata: Metadata[NoAnnotations]
+    spec: BudgetSpec | None = None
+    status: BudgetStatus | None = None
+
+
+class Budget(Record):
+    namespace: str
+    name: str
+    selector: Selector | None
+    """None covers no pod; an empty selector covers the whole namespace."""
+    disruptions_allowed: int = 0
+    desired_healthy: int = 0
+
+    @property
+    def key(self) -> Key:
+        return (self.namespace, self.name)
+
+
+def read_budget(budget: BudgetJson) -> Budget:
+    selector = budget.spec.selector if budget.spec else None
+    status = budget.status or BudgetStatus()
+    # The Eviction API, too, allows nothing until the controller has caught up with a changed spec.
+    outdated = 0 < status.observed_generation < budget.metadata.generation
+    return Budget(
+        budget.metadata.namespace_or_default,
+        budget.metadata.name,
+        selector=None if selector is None else read_selector(selector),
+        disruptions_allowed=0 if outdated else status.disruptions_allowed,
+        desired_healthy=status.desired_healthy,
+    )

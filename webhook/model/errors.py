@@ -1,0 +1,2 @@
+class Unreadable(ValueError):
+    """A field holds something that Kubernetes would not understand either."""

@@ -1,0 +1,188 @@
+"""Each kind that podrank reads: where the API server lists it, and how its JSON becomes a record."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Generic, Protocol, TypeVar
+
+import msgspec
+
+from webhook.model.budget import Budget, BudgetJson, read_budget
+from webhook.model.errors import Unreadable
+from webhook.model.group import UNKNOWN_MINIMUM, Dialect, PodGroup, PodGroupJson, read_group
+from webhook.model.meta import Key, Wire
+from webhook.model.namespace import NamespaceJson, read_namespace
+from webhook.model.node import Node, NodeJson, read_node
+from webhook.model.pod import Pod, read_pod
+from webhook.model.pod_json import PodJson
+from webhook.model.priority_class import PriorityClassJson, read_priority_class
+from webhook.model.quota import QuotaJson, read_quota
+from webhook.model.reservation import ObjectReference, Reservation, ReservationJson, read_reservation
+from webhook.model.selector import Selector
+
+Json = bytes | msgspec.Raw
+
+
+class Keyed(Protocol):
+    @property
+    def key(self) -> Key: ...
+
+
+R = TypeVar("R", bound=Keyed)
+
+
+class Identity(Wire):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+
+class Whereabouts(Wire):
+    node_name: Any = None
+    phase: Any = None
+    current_owners: tuple[ObjectReference, ...] | None = None
+
+
+class Remains(Wire):
+    """The little that can be read of an object which is otherwise unreadable."""
+
+    metadata: Identity = Identity()
+    spec: Whereabouts | None = None
+    status: Whereabouts | None = None
+
+
+class Header(Wire):
+    metadata: Identity = Identity()
+
+
+@dataclass(frozen=True, eq=False)
+class Kind(Generic[R]):
+    api_version: str
+    name: str
+    plural: str
+    shape: type[Wire]
+    convert: Callable[[Any], R]
+    stand_in: Callable[[Remains, str], R] | None = None
+    """The most cautious record for an object that cannot be read."""
+    namespaced: bool = False
+    custom: bool = False
+    """Its CRD may be absent."""
+
+    @property
+    def resource(self) -> str:
+        """The name that kubectl and RBAC use."""
+        group, _, _ = self.api_version.rpartition("/")
+        return f"{self.plural}.{group}" if group else self.plural
+
+    @property
+    def path(self) -> str:
+        return f"/{'apis' if '/' in self.api_version else 'api'}/{self.api_version}/{self.plural}"
+
+    @cached_property
+    def _decoder(self) -> msgspec.json.Decoder[Wire]:
+        return msgspec.json.Decoder(self.shape)
+
+    def read(self, body: Json) -> R:
+        """Raises `Unreadable`, naming the field."""
+        try:
+            return self.convert(self._decoder.decode(body))
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise Unreadable(str(error)) from None
+        except RecursionError:
+            raise Unreadable("it is nested too deeply") from None
+
+    def salvage(self, body: Json, flaw: str) -> R | None:
+        if self.stand_in is None:
+            return None
+        try:
+            remains = msgspec.json.decode(body, type=Remains)
+        except (msgspec.DecodeError, RecursionError):
+            remains = Remains(msgspec.json.decode(body, type=Header).metadata)
+        return self.stand_in(remains, flaw)
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _flawed_pod(remains: Remains, flaw: str) -> Pod:
+    spec, status, who = remains.spec or Whereabouts(), remains.status or Whereabouts(), remains.metadata
+    namespace = who.namespace or "default"
+    uid = who.uid or f"{namespace}/{who.name}"
+    return Pod(namespace, who.name, uid, {}, node=_text(spec.node_name), phase=_text(status.phase), flaw=flaw)
+
+
+def _flawed_reservation(remains: Remains, flaw: str) -> Reservation:
+    status, who = remains.status or Whereabouts(), remains.metadata
+    return Reservation(
+        who.name,
+        who.uid or who.name,
+        {},
+        phase=_text(status.phase),
+        node=_text(status.node_name),
+        owners=status.current_owners or (),
+        flaw=flaw,
+    )
+
+
+def _flawed_node(remains: Remains, _flaw: str) -> Node:
+    return Node(remains.metadata.name, allocatable={})
+
+
+def _flawed_budget(remains: Remains, _flaw: str) -> Budget:
+    return Budget(remains.metadata.namespace or "default", remains.metadata.name, Selector())
+
+
+def _group_kind(api_version: str, dialect: Dialect) -> Kind[PodGroup]:
+    def flawed(remains: Remains, flaw: str) -> PodGroup:
+        who = remains.metadata
+        return PodGroup(dialect, who.namespace or "default", who.name, UNKNOWN_MINIMUM, flaw=flaw)
+
+    read = partial(read_group, dialect)
+    return Kind(
+        api_version, "PodGroup", "podgroups", PodGroupJson, read, flawed, namespaced=True, custom=True
+    )
+
+
+NAMESPACES = Kind("v1", "Namespace", "namespaces", NamespaceJson, read_namespace)
+PRIORITY_CLASSES = Kind(
+    "scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", PriorityClassJson, read_priority_class
+)
+QUOTAS = Kind("v1", "ResourceQuota", "resourcequotas", QuotaJson, read_quota, namespaced=True)
+NODES = Kind("v1", "Node", "nodes", NodeJson, read_node, _flawed_node)
+PODS = Kind("v1", "Pod", "pods", PodJson, read_pod, _flawed_pod, namespaced=True)
+BUDGETS = Kind(
+    "policy/v1",
+    "PodDisruptionBudget",
+    "poddisruptionbudgets",
+    BudgetJson,
+    read_budget,
+    _flawed_budget,
+    namespaced=True,
+)
+RESERVATIONS = Kind(
+    "scheduling.koordinator.sh/v1alpha1",
+    "Reservation",
+    "reservations",
+    ReservationJson,
+    read_reservation,
+    _flawed_reservation,
+    custom=True,
+)
+POD_GROUPS = (
+    _group_kind("scheduling.volcano.sh/v1beta1", Dialect.BATCH),
+    _group_kind("scheduling.incubator.k8s.io/v1alpha1", Dialect.BATCH),
+    _group_kind("scheduling.sigs.dev/v1alpha2", Dialect.BATCH),
+    _group_kind("scheduling.x-k8s.io/v1alpha1", Dialect.PLUGINS),
+    _group_kind("scheduling.sigs.k8s.io/v1alpha1", Dialect.KOORDINATOR),
+)
+
+ADMISSION_KINDS: tuple[Kind[Any], ...] = (NAMESPACES, PRIORITY_CLASSES, QUOTAS)
+ALL_KINDS: tuple[Kind[Any], ...] = (*ADMISSION_KINDS, NODES, PODS, BUDGETS, RESERVATIONS, *POD_GROUPS)
+
+_BY_TYPE = {(kind.api_version, kind.name): kind for kind in ALL_KINDS}
+
+
+def kind_of(api_version: str, name: str) -> Kind[Any] | None:
+    return _BY_TYPE.get((api_version, name))

@@ -1,0 +1,133 @@
+"""What the sidecar keeps of a pod. A cluster may have 150,000, so replicas share their equal parts."""
+
+import math
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import Any, TypeVar, cast
+
+from webhook.model import names
+from webhook.model.ask import Ask, read_ask
+from webhook.model.group import Membership, read_membership
+from webhook.model.meta import NO_LABELS, Key, Labels, OwnerReference, Record, Ref, epoch
+from webhook.model.placement import Placement, Repulsion, read_placement, read_repulsions
+from webhook.model.pod_json import NO_ANNOTATIONS, NO_STATUS, PodJson
+from webhook.model.quantity import Resources
+from webhook.model.requests import HostPort, effective_requests, host_ports
+
+_GO_TRUE = frozenset({"1", "t", "T", "true", "True", "TRUE"})
+_SHARED_VALUES = 16_384
+"""Room for every node name and workload of a large cluster. Past it, values are merely shared less."""
+
+
+class Pod(Record):
+    namespace: str
+    name: str
+    uid: str
+    requests: Resources
+    labels: Labels = NO_LABELS
+    ask: Ask = Ask()
+    priority: int | None = None
+    """As stored. None in a manifest that no API server has seen."""
+    preemption_policy: names.PreemptionPolicy | None = None
+    node: str = ""
+    nominated_node: str = ""
+    phase: str = ""
+    ready: bool = False
+    terminating: bool = False
+    started_at: float = math.inf
+    """A pod that has not started counts as the newest."""
+    scheduled_at: float | None = None
+    protection: str = ""
+    """The label or annotation that protects it."""
+    controller: OwnerReference | None = None
+    membership: Membership | None = None
+    ports: tuple[HostPort, ...] = ()
+    repulsions: tuple[Repulsion, ...] = ()
+    placement: Placement = Placement()
+    """Read only while the pod has no node."""
+    flaw: str = ""
+    """Why the pod could not be read. Such a pod is never a victim, and its node is never planned on."""
+
+    @property
+    def key(self) -> Key:
+        return (self.namespace, self.name)
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("Pod", self.namespace, self.name)
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+
+H = TypeVar("H", bound=Hashable)
+V = TypeVar("V")
+
+
+@lru_cache(maxsize=_SHARED_VALUES)
+def _first_equal(value: Hashable) -> Hashable:
+    return value
+
+
+@lru_cache(maxsize=_SHARED_VALUES)
+def _first_equal_map(items: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
+    return {_shared(key): _shared(value) for key, value in items}
+
+
+def _shared(value: H) -> H:
+    return cast("H", _first_equal(value))
+
+
+def _shared_map(mapping: dict[str, V]) -> dict[str, V]:
+    return _first_equal_map(tuple(mapping.items()))
+
+
+def read_protection(labels: Labels, volcano_annotation: str | None = None) -> str:
+    if labels.get(names.PREEMPTIBLE) == "false":
+        return names.PREEMPTIBLE
+    if labels.get(names.DISABLE_PREEMPTIBLE) == "true":
+        return names.DISABLE_PREEMPTIBLE
+    if labels.get(names.QUOTA_PREEMPTIBLE) == "false":
+        return names.QUOTA_PREEMPTIBLE
+    volcano = labels.get(names.VOLCANO_PREEMPTABLE) if volcano_annotation is None else volcano_annotation
+    return "" if volcano is None or volcano in _GO_TRUE else names.VOLCANO_PREEMPTABLE
+
+
+def read_pod(pod: PodJson) -> Pod:
+    metadata, spec, status = pod.metadata, pod.spec, pod.status or NO_STATUS
+    namespace = _shared(metadata.namespace_or_default)
+    name = metadata.name or metadata.generate_name
+    labels = _shared_map(metadata.labels) if metadata.labels else NO_LABELS
+    annotations = metadata.annotations or NO_ANNOTATIONS
+    holds = {each.type: each for each in status.conditions or () if each.status == "True"}
+    scheduled = holds["PodScheduled"].last_transition_time if "PodScheduled" in holds else None
+    controller = next((owner for owner in metadata.owner_references or () if owner.controller), None)
+    membership = read_membership(namespace, labels, annotations)
+    repulsions = read_repulsions(spec, namespace)
+    return Pod(
+        namespace=namespace,
+        name=name,
+        uid=metadata.uid or f"{namespace}/{name}",
+        requests=_shared_map(effective_requests(spec, status)),
+        labels=labels,
+        ask=_shared(read_ask(pod)),
+        priority=spec.priority,
+        preemption_policy=spec.preemption_policy,
+        node=_shared(spec.node_name or ""),
+        nominated_node=status.nominated_node_name,
+        phase=_shared(status.phase),
+        ready="Ready" in holds,
+        terminating=metadata.deletion_timestamp is not None,
+        started_at=epoch(status.start_time) or math.inf,
+        scheduled_at=epoch(scheduled or status.start_time or metadata.creation_timestamp),
+        protection=read_protection(labels, annotations.preemptable),
+        controller=controller and _shared(controller),
+        membership=membership and _shared(membership),
+        ports=host_ports(spec),
+        repulsions=repulsions and _shared(repulsions),
+        placement=_ANYWHERE if spec.node_name else _shared(read_placement(pod)),
+    )
+
+
+_ANYWHERE = Placement()

@@ -1,0 +1,107 @@
+"""How much of a node a pod takes, counted as kube-scheduler counts it."""
+
+from webhook.model.pod_json import Container, ContainerStatus, PodSpec, PodStatus, Requirements
+from webhook.model.quantity import UNIT, add_into, parse_quantity, parse_resources, raise_to
+
+POD_SLOTS = "pods"
+
+HostPort = tuple[str, int, str]
+"""Protocol, port and address; an empty address is every address."""
+
+
+def effective_requests(spec: PodSpec, status: PodStatus) -> dict[str, int]:
+    """Includes the pod's one slot, so that the pod count needs no rule of its own."""
+    statuses = {
+        each.name: each
+        for each in (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
+        if each.resources is not None
+    }
+    infeasible = any(
+        each.type == "PodResizePending" and each.reason == "Infeasible" for each in status.conditions or ()
+    )
+
+    def running(container: Container) -> dict[str, int]:
+        return _while_resizing(container, statuses.get(container.name), infeasible)
+
+    total: dict[str, int] = {}
+    init_peak: dict[str, int] = {}
+    for container in spec.init_containers or ():
+        if container.is_sidecar:
+            add_into(total, running(container))
+        else:
+            beside_sidecars = _requested(container.resources)
+            add_into(beside_sidecars, total)
+            raise_to(init_peak, beside_sidecars)
+    for container in spec.containers or ():
+        add_into(total, running(container))
+    raise_to(total, init_peak)
+    if spec.resources is not None:
+        _apply_pod_level(total, spec.resources)
+    if spec.overhead:
+        add_into(total, parse_resources(spec.overhead))
+    total[POD_SLOTS] = UNIT
+    # Only CPU is divisible: the scheduler rounds everything else up to whole units.
+    return {
+        name: amount if name == "cpu" else -(-amount // UNIT) * UNIT
+        for name, amount in total.items()
+        if amount
+    }
+
+
+def _requested(resources: Requirements | None) -> dict[str, int]:
+    """In a template, which the API server has not defaulted, a limit alone is the request too."""
+    if resources is None:
+        return {}
+    return parse_resources({**(resources.limits or {}), **(resources.requests or {})})
+
+
+def _while_resizing(container: Container, status: ContainerStatus | None, infeasible: bool) -> dict[str, int]:
+    if status is None or status.resources is None:
+        return _requested(container.resources)
+    held = {} if infeasible else _requested(container.resources)
+    raise_to(held, parse_resources(status.resources.requests))
+    raise_to(held, parse_resources(status.allocated_resources))
+    return held
+
+
+def _apply_pod_level(total: dict[str, int], resources: Requirements) -> None:
+    from_limits = {
+        name: limit for name, limit in parse_resources(resources.limits).items() if name not in total
+    }
+    for name, amount in (from_limits | parse_resources(resources.requests)).items():
+        if name in ("cpu", "memory") or name.startswith("hugepages-"):
+            total[name] = amount
+
+
+def is_best_effort(spec: PodSpec) -> bool:
+    """Kubernetes' QoS class looks at CPU and memory alone, and at the pod's own figures if it has any."""
+    containers = (*(spec.containers or ()), *(spec.init_containers or ()))
+    stated = spec.resources is not None and (spec.resources.requests or spec.resources.limits)
+    for resources in [spec.resources] if stated else [container.resources for container in containers]:
+        for quantities in (resources.requests, resources.limits) if resources else ():
+            for name in ("cpu", "memory"):
+                if quantities and name in quantities and parse_quantity(quantities[name]) > 0:
+                    return False
+    return True
+
+
+def host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
+    sidecars = [container for container in spec.init_containers or () if container.is_sidecar]
+    return tuple(
+        (
+            port.protocol or "TCP",
+            port.host_port or port.container_port,
+            "" if port.host_ip == "0.0.0.0" else port.host_ip,
+        )
+        for container in (*(spec.containers or ()), *sidecars)
+        for port in container.ports or ()
+        if port.host_port or spec.host_network
+    )
+
+
+def ports_collide(wanted: tuple[HostPort, ...], held: tuple[HostPort, ...]) -> bool:
+    return any(
+        ours[:2] == theirs[:2] and (ours[2] == theirs[2] or not ours[2] or not theirs[2])
+        for ours in wanted
+        for theirs in held
+    )

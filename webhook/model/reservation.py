@@ -1,0 +1,213 @@
+"""Koordinator Reservations: capacity held on a node for pods that are yet to come."""
+
+import math
+from datetime import datetime
+
+from msgspec import field
+
+from webhook.model import names
+from webhook.model.duration import parse_duration
+from webhook.model.errors import Unreadable
+from webhook.model.meta import (
+    NO_LABELS,
+    Condition,
+    Key,
+    Labels,
+    Metadata,
+    Record,
+    Ref,
+    Wire,
+    epoch,
+    parse_int32,
+)
+from webhook.model.placement import Placement, read_placement
+from webhook.model.pod import Pod, read_protection
+from webhook.model.pod_json import NO_STATUS, PodJson
+from webhook.model.quantity import Quantity, Resources, parse_resources
+from webhook.model.requests import HostPort, effective_requests, host_ports
+from webhook.model.selector import Selector, SelectorJson, read_selector
+
+DEFAULT_TTL = "24h"
+"""The default in Koordinator's CRD."""
+
+PLAN_ANNOTATION = "podrank.io/preemption-plan"
+
+
+class ObjectReference(Wire):
+    """An empty field matches anything."""
+
+    api_version: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class OwnerJson(Wire):
+    object: ObjectReference | None = None
+    controller: ObjectReference | None = None
+    label_selector: SelectorJson | None = None
+
+
+class ReservationSpec(Wire):
+    template: PodJson | None = None
+    owners: tuple[OwnerJson, ...] | None = None
+    ttl: str | None = None
+    expires: datetime | None = None
+    allocate_once: bool | None = None
+    allocate_policy: str | None = None
+    unschedulable: bool | None = None
+    taints: tuple[Wire, ...] | None = None
+
+
+class ReservationStatus(Wire):
+    phase: str = ""
+    node_name: str = ""
+    allocatable: dict[str, Quantity] | None = None
+    current_owners: tuple[ObjectReference, ...] | None = None
+    conditions: tuple[Condition, ...] | None = None
+
+
+class ReservationAnnotations(Wire):
+    reason: str | None = field(default=None, name=names.REASON)
+    plan: str | None = field(default=None, name=PLAN_ANNOTATION)
+
+
+class ReservationJson(Wire):
+    metadata: Metadata[ReservationAnnotations]
+    spec: ReservationSpec
+    status: ReservationStatus | None = None
+
+
+class OwnerRule(Record):
+    pod: ObjectReference | None
+    controller: ObjectReference | None
+    selector: Selector
+
+    def matches(self, pod: Pod) -> bool:
+        if self.pod is not None and not _agree(
+            (self.pod.namespace, pod.namespace), (self.pod.name, pod.name), (self.pod.uid, pod.uid)
+        ):
+            return False
+        if (wanted := self.controller) is not None and not (
+            (actual := pod.controller) is not None
+            and _agree(
+                (wanted.namespace, pod.namespace),
+                (wanted.api_version, actual.api_version),
+                (wanted.kind, actual.kind),
+                (wanted.name, actual.name),
+                (wanted.uid, actual.uid),
+            )
+        ):
+            return False
+        return self.selector.matches(pod.labels)
+
+
+def _agree(*pairs: tuple[str, str]) -> bool:
+    return all(wanted in ("", actual) for wanted, actual in pairs)
+
+
+class Reservation(Record):
+    name: str
+    uid: str
+    requests: Resources
+    labels: Labels = NO_LABELS
+    priority: int | None = None
+    may_preempt: bool = False
+    marked: bool = False
+    protection: str = ""
+    phase: str = ""
+    node: str = ""
+    unschedulable: bool = False
+    """The scheduler tried to place it, and could not."""
+    terminating: bool = False
+    created_at: float = math.inf
+    expires_at: float = math.inf
+    owner_rules: tuple[OwnerRule, ...] = ()
+    owners: tuple[ObjectReference, ...] = ()
+    takes_owners: bool = False
+    restricted: bool = False
+    """Its owners may not spill onto the node for the resources that it reserves."""
+    ports: tuple[HostPort, ...] = ()
+    placement: Placement = Placement()
+    recorded_plan: str | None = None
+    flaw: str = ""
+
+    @property
+    def key(self) -> Key:
+        return ("", self.name)
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("Reservation", "", self.name)
+
+    def holds_capacity(self, at: float) -> bool:
+        return self.phase == "Available" and bool(self.node) and at < self.expires_at
+
+    def is_owned_by(self, pod: Pod) -> bool:
+        """By UID where there is one: a later pod may reuse an owner's name."""
+        return any(
+            owner.uid == pod.uid if owner.uid else (owner.namespace, owner.name) == pod.key
+            for owner in self.owners
+        )
+
+    def welcomes(self, pod: Pod) -> bool:
+        return self.takes_owners and any(rule.matches(pod) for rule in self.owner_rules)
+
+
+def stated_priority(reservation: ReservationJson) -> int | None:
+    template = reservation.spec.template
+    if template is not None and template.spec.priority is not None:
+        return template.spec.priority
+    return parse_int32((reservation.metadata.labels or NO_LABELS).get(names.RESERVATION_PRIORITY))
+
+
+def read_reservation(reservation: ReservationJson) -> Reservation:
+    metadata, spec, status = reservation.metadata, reservation.spec, reservation.status or ReservationStatus()
+    if spec.template is None:
+        raise Unreadable("spec.template is missing")
+    labels = metadata.labels or NO_LABELS
+    priority = stated_priority(reservation)
+    requests = effective_requests(spec.template.spec, NO_STATUS)
+    if status.phase == "Available":
+        requests |= parse_resources(status.allocatable)
+    owners = status.current_owners or ()
+    used_up = spec.allocate_once is not False and bool(owners)
+    return Reservation(
+        name=metadata.name,
+        uid=metadata.uid or metadata.name,
+        requests=requests,
+        labels=labels,
+        priority=priority,
+        may_preempt=priority is not None and labels.get(names.CAN_PREEMPT) == "true",
+        marked="true" in (labels.get(names.PREEMPTIBLE), labels.get(names.QUOTA_PREEMPTIBLE)),
+        protection=read_protection({**(spec.template.metadata.labels or {}), **labels}),
+        phase=status.phase,
+        node=status.node_name,
+        unschedulable=any(
+            each.type == "Scheduled" and each.reason == "Unschedulable" for each in status.conditions or ()
+        ),
+        terminating=metadata.deletion_timestamp is not None,
+        created_at=epoch(metadata.creation_timestamp) or math.inf,
+        expires_at=_expiry(reservation),
+        owner_rules=tuple(
+            OwnerRule(owner.object, owner.controller, read_selector(owner.label_selector or SelectorJson()))
+            for owner in spec.owners or ()
+        ),
+        owners=owners,
+        # Tolerating a Reservation's taints takes an annotation that podrank reports as unchecked.
+        takes_owners=not (used_up or spec.unschedulable or spec.taints or metadata.deletion_timestamp),
+        restricted=spec.allocate_policy == "Restricted",
+        ports=host_ports(spec.template.spec),
+        placement=read_placement(spec.template),
+        recorded_plan=metadata.annotations.plan if metadata.annotations else None,
+    )
+
+
+def _expiry(reservation: ReservationJson) -> float:
+    """As in Koordinator, a `ttl` of zero turns `expires` off too."""
+    ttl = parse_duration(reservation.spec.ttl or DEFAULT_TTL)
+    if ttl == 0:
+        return math.inf
+    created_at = epoch(reservation.metadata.creation_timestamp) or math.inf
+    return min(created_at + ttl, epoch(reservation.spec.expires) or math.inf)

@@ -1,0 +1,62 @@
+"""Label selectors, and the terms that node affinity is made of."""
+
+from webhook.model.errors import Unreadable
+from webhook.model.meta import Labels, Record, Wire
+
+LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+
+
+class Requirement(Wire):
+    key: str
+    operator: str
+    values: tuple[str, ...] | None = None
+
+    def accepts(self, value: str | None) -> bool:
+        """`value` is None where the label is absent. An unknown operator accepts nothing."""
+        match self.operator:
+            case "In":
+                return value in (self.values or ())
+            case "NotIn":
+                return value not in (self.values or ())
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+            case "Gt" | "Lt":
+                return self._compares(value)
+        return False
+
+    def _compares(self, value: str | None) -> bool:
+        try:
+            (bound,) = self.values or ()
+            difference = int(value or "") - int(bound)
+        except ValueError:
+            return False
+        return difference > 0 if self.operator == "Gt" else difference < 0
+
+
+class SelectorJson(Wire):
+    match_labels: dict[str, str] | None = None
+    match_expressions: tuple[Requirement, ...] | None = None
+
+
+class Selector(Record):
+    """An empty selector matches everything."""
+
+    pairs: tuple[tuple[str, str], ...] = ()
+    requirements: tuple[Requirement, ...] = ()
+
+    def matches(self, labels: Labels) -> bool:
+        for key, value in self.pairs:
+            if labels.get(key) != value:
+                return False
+        return not self.requirements or all(term.accepts(labels.get(term.key)) for term in self.requirements)
+
+
+def read_selector(selector: SelectorJson) -> Selector:
+    for term in selector.match_expressions or ():
+        if term.operator not in LABEL_OPERATORS:
+            raise Unreadable(f"operator {term.operator!r} is not one of {', '.join(LABEL_OPERATORS)}")
+        if bool(term.values) != (term.operator in ("In", "NotIn")):
+            raise Unreadable(f"operator {term.operator} {'takes no' if term.values else 'needs'} values")
+    return Selector(tuple(sorted((selector.match_labels or {}).items())), selector.match_expressions or ())

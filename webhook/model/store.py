@@ -1,0 +1,64 @@
+"""The cluster's objects in memory. Watches and snapshot files fill it; the rules read it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Generic
+
+from webhook.model import kinds
+from webhook.model.kinds import Kind, R
+from webhook.model.meta import Key
+
+
+class Table(Generic[R]):
+    def __init__(self) -> None:
+        self._records: dict[Key, R] = {}
+        self._listeners: list[Callable[[R | None, R | None], None]] = []
+
+    def __iter__(self) -> Iterator[R]:
+        return iter(self._records.values())
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def get(self, name: str, namespace: str = "") -> R | None:
+        return self._records.get((namespace, name))
+
+    def all_keys(self) -> set[Key]:
+        return set(self._records)
+
+    def put(self, record: R) -> None:
+        """Most updates touch nothing that a record keeps; those reach no listener."""
+        key = record.key
+        old = self._records.get(key)
+        if old != record:
+            self._records[key] = record
+            self._tell(old, record)
+
+    def drop(self, key: Key) -> None:
+        if (old := self._records.pop(key, None)) is not None:
+            self._tell(old, None)
+
+    def subscribe(self, listener: Callable[[R | None, R | None], None]) -> None:
+        """`listener(old, new)` hears of every record there is, then of each change just after it is made."""
+        self._listeners.append(listener)
+        for record in self:
+            listener(None, record)
+
+    def _tell(self, old: R | None, new: R | None) -> None:
+        for listener in self._listeners:
+            listener(old, new)
+
+
+class Store:
+    def __init__(self) -> None:
+        self._tables: dict[Kind[Any], Table[Any]] = {kind: Table() for kind in kinds.ALL_KINDS}
+        self.namespaces = self.table(kinds.NAMESPACES)
+        self.priority_classes = self.table(kinds.PRIORITY_CLASSES)
+        self.quotas = self.table(kinds.QUOTAS)
+        self.nodes = self.table(kinds.NODES)
+        self.pods = self.table(kinds.PODS)
+        self.budgets = self.table(kinds.BUDGETS)
+        self.reservations = self.table(kinds.RESERVATIONS)
+        self.group_tables = tuple(self.table(kind) for kind in kinds.POD_GROUPS)
+
+    def table(self, kind: Kind[R]) -> Table[R]:
+        return self._tables[kind]
