@@ -1,0 +1,95 @@
+"""Every class and tier that a pod can be ranked by."""
+
+from collections.abc import Iterable, Iterator
+
+from webhook.model.meta import Record
+from webhook.model.names import NEVER, PREEMPT, SYSTEM_CLASS_PREFIX, PreemptionPolicy
+from webhook.model.priority_class import SYSTEM_CLASSES, PriorityClass
+from webhook.policy.managed import base_in, managed_name, shortened
+from webhook.policy.schema import Policy
+
+UNCLASSED = "none"
+"""The base of a pod that has no class but must not preempt."""
+
+
+class Fields(Record):
+    """The three pod fields that the API server accepts only as a set, all from one class."""
+
+    class_name: str
+    priority: int
+    preemption_policy: PreemptionPolicy
+
+
+class Base(Record):
+    """A PriorityClass, a tier, or the lack of both."""
+
+    name: str
+    value: int
+    preemption_policy: PreemptionPolicy
+    stock: Fields | None
+    """How a pod gets this base without podrank. None for a tier, which only a managed class can give."""
+
+    @property
+    def is_system(self) -> bool:
+        return self.name.startswith(SYSTEM_CLASS_PREFIX)
+
+    def fields(self, policy: PreemptionPolicy) -> Fields:
+        if self.stock is not None and self.preemption_policy == policy:
+            return self.stock
+        return Fields(managed_name(self.name, self.value, policy), self.value, policy)
+
+
+class Variant(Record):
+    """A managed class that has to exist."""
+
+    fields: Fields
+    base: str
+    owner: PriorityClass | None
+
+
+def fields_of(priority_class: PriorityClass) -> Fields:
+    return Fields(priority_class.name, priority_class.value, priority_class.preemption_policy)
+
+
+def _base_of(priority_class: PriorityClass) -> Base:
+    return Base(
+        priority_class.name, priority_class.value, priority_class.preemption_policy, fields_of(priority_class)
+    )
+
+
+class Catalog:
+    """Never changes: a new policy or class makes a new one."""
+
+    def __init__(self, policy: Policy, classes: Iterable[PriorityClass]) -> None:
+        self.policy = policy
+        self.classes = {each.name: each for each in (*SYSTEM_CLASSES, *classes)}
+        self.tiers = policy.tiers
+        # Two defaults can exist after a race; the API server then takes the lower.
+        defaults = [each for each in self.classes.values() if each.global_default]
+        default = min(defaults, key=lambda each: (each.value, each.name), default=None)
+        self.global_default = None if default is None else _base_of(default)
+        self.unnamed = self.global_default or Base(UNCLASSED, 0, PREEMPT, Fields("", 0, PREEMPT))
+        """What the API server gives a pod that names no class."""
+        self._bases = {
+            name: Base(name, value, self.unnamed.preemption_policy, None)
+            for name, value in self.tiers.items()
+        } | {name: _base_of(each) for name, each in self.classes.items() if base_in(name) is None}
+        self._by_spelling = {shortened(name): base for name, base in self._bases.items()} | self._bases
+
+    def base(self, name: str) -> Base | None:
+        """A class comes before a tier of the same name. A managed class stands for its base."""
+        spelling = base_in(name)
+        return self._bases.get(name) if spelling is None else self._by_spelling.get(spelling)
+
+    def variants(self) -> Iterator[Variant]:
+        bases = [base for base in self._bases.values() if not base.is_system]
+        if self.global_default is None and self._leaves_pods_unclassed():
+            bases.append(self.unnamed)
+        for base in bases:
+            for fields in (base.fields(NEVER), base.fields(PREEMPT)):
+                if fields != base.stock:
+                    yield Variant(fields, base.name, self.classes.get(base.name))
+
+    def _leaves_pods_unclassed(self) -> bool:
+        defaults = [rule.default_class for rule in self.policy.rules if rule.default_class]
+        return not self.policy.priority.enabled or not all(map(self.base, defaults))
