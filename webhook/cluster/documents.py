@@ -1,0 +1,5 @@
+"""Kubernetes objects from files."""
+
+
+class InvalidFile(Exception):
+    pass

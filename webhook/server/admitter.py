@@ -1,0 +1,118 @@
+"""Takes an admission request through the rules, catching up with the cluster where the cache is behind it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from urllib.parse import quote
+
+from webhook.admission.outcome import Outcome, Patched, Unchanged
+from webhook.admission.pods import admit_pod
+from webhook.admission.reservations import admit_reservation, class_names_in
+from webhook.admission.review import AnyRequest, is_mirror
+from webhook.cluster.errors import ClusterError
+from webhook.cluster.managed_classes import ManagedClasses
+from webhook.model import names
+from webhook.model.kinds import NAMESPACES, PRIORITY_CLASSES, Kind, R
+from webhook.model.meta import NO_LABELS
+from webhook.model.pod_json import PodJson, PodSpec
+from webhook.model.reservation import ReservationJson
+from webhook.policy.managed import base_in
+from webhook.policy.ranker import Ranker, Terms
+from webhook.server.http import Failure
+from webhook.server.service import Context
+
+WAIT_SECONDS = 2.0
+"""For each live read or wait. Well inside the webhook's timeout, and far above a healthy watch's lag."""
+POLL_SECONDS = 0.02
+ABSENT_SECONDS = 1.0
+"""A mistyped class name costs the API server one read in this time, however many pods carry it."""
+REMEMBERED_ABSENCES = 1024
+LONGEST_NAME = 253
+
+_NOT_OURS = Unchanged("only new pods and Reservations are ranked")
+_MIRROR = Unchanged("a mirror pod only reflects what its node runs")
+_NOT_OPTED_IN = Unchanged("its namespace has not opted in")
+
+
+class Admitter:
+    def __init__(self, context: Context) -> None:
+        self._api = context.api
+        self.ranker = Ranker(context.store, context.policy.current, context.own_namespace)
+        self.classes = ManagedClasses(context.api, self.ranker) if context.api else None
+        self._absent_until: dict[str, float] = {}
+        context.policy.subscribe(self.ranker.use)
+        if classes := self.classes:
+            context.policy.subscribe(lambda _policy: classes.wake())
+
+    async def admit(self, request: AnyRequest) -> Outcome:
+        subject = request.object
+        if isinstance(subject, PodJson):
+            if is_mirror(subject, request.user_info):
+                return _MIRROR
+            terms = self.ranker.terms(request.namespace) or await self._live_terms(request.namespace)
+            return await self._admit_pod(subject, terms) if terms else _NOT_OPTED_IN
+        if isinstance(subject, ReservationJson):
+            for name in class_names_in(subject):
+                await self._look_for_class(name)
+            return admit_reservation(subject, self.ranker.catalog)
+        return _NOT_OURS
+
+    async def _admit_pod(self, pod: PodJson, terms: Terms) -> Outcome:
+        spec = pod.spec
+        if spec.priority_class_name and not self._knows_class_of(spec):
+            await self._wait(lambda: self._knows_class_of(spec), spec.priority_class_name)
+        for name in ((pod.metadata.labels or NO_LABELS).get(names.TIER), terms.rule.default_class):
+            if name and name not in self.ranker.catalog.tiers and name not in self.ranker.catalog.classes:
+                await self._look_for_class(name)
+        outcome = admit_pod(pod, terms, self.ranker)
+        fields, classes = outcome.fields if isinstance(outcome, Patched) else None, self.classes
+        if fields and classes and not classes.usable(fields):
+            await self._wait(lambda: classes.usable(fields), fields.class_name)
+        return outcome
+
+    def _knows_class_of(self, spec: PodSpec) -> bool:
+        """The API server has just found the pod's class and copied its value, so a difference is our lag."""
+        name = spec.priority_class_name or ""
+        known = self.ranker.catalog.classes.get(name)
+        if known is None:
+            # A snapshot holds no managed classes unless podrank ran where it was taken.
+            return self._api is None and base_in(name) is not None and len(name) <= LONGEST_NAME
+        return spec.priority in (None, known.value)
+
+    async def _live_terms(self, name: str) -> Terms | None:
+        """The API server calls only for opted-in namespaces, so it probably knows better than the cache."""
+        if name in self.ranker.exempt_namespaces:
+            return None
+        namespace = await self._read(NAMESPACES, name)
+        return self.ranker.terms_for(namespace) if namespace else None
+
+    async def _look_for_class(self, name: str) -> None:
+        """Only a live read can tell a mistyped name from a class that was applied a moment ago."""
+        if self.ranker.catalog.base(name) or time.monotonic() < self._absent_until.get(name, 0):
+            return
+        if await self._read(PRIORITY_CLASSES, name):
+            await self._wait(lambda: name in self.ranker.catalog.classes, name)
+            return
+        if len(self._absent_until) >= REMEMBERED_ABSENCES:
+            self._absent_until.clear()
+        self._absent_until[name[:LONGEST_NAME]] = time.monotonic() + ABSENT_SECONDS
+
+    async def _read(self, kind: Kind[R], name: str) -> R | None:
+        if self._api is None or not name[:1].isalnum() or len(name) > LONGEST_NAME:
+            return None
+        try:
+            return kind.read(
+                await self._api.call("GET", f"{kind.path}/{quote(name, safe='')}", seconds=WAIT_SECONDS)
+            )
+        except ClusterError as error:
+            if error.status in (400, 404):
+                return None
+            raise Failure(500, f"cannot read {kind.name} {name}: {error}") from error
+
+    async def _wait(self, arrived: Callable[[], bool], class_name: str) -> None:
+        deadline = time.monotonic() + (WAIT_SECONDS if self._api else 0)
+        while not arrived():
+            if time.monotonic() >= deadline:
+                cause = "is not ready for podrank yet; try again" if self._api else "is not in the snapshot"
+                raise Failure(500, f"PriorityClass {class_name[:LONGEST_NAME]} {cause}")
+            await asyncio.sleep(POLL_SECONDS)

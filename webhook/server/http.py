@@ -1,0 +1,41 @@
+"""What the two services' HTTP handlers share."""
+
+import msgspec
+from aiohttp import web
+
+LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
+
+_JSON = {"Content-Type": "application/json"}
+_encode = msgspec.json.Encoder().encode
+
+
+class Failure(Exception):
+    """A request that gets an error status instead of an answer."""
+
+    def __init__(self, status: int, cause: str) -> None:
+        super().__init__(cause)
+        self.status = status
+
+
+class ErrorBody(msgspec.Struct):
+    error: str
+
+
+def json_reply(body: object, status: int = 200) -> web.Response:
+    return web.Response(body=_encode(body), status=status, headers=_JSON)
+
+
+def error_reply(failure: Failure) -> web.Response:
+    return json_reply(ErrorBody(str(failure)), failure.status)
+
+
+async def read_body(request: web.Request, limit: int) -> bytes:
+    """A body that announces itself as too large is refused unread."""
+    try:
+        if (request.content_length or 0) <= limit and len(body := await request.read()) <= limit:
+            return body
+    except web.HTTPRequestEntityTooLarge:
+        pass
+    except (ConnectionError, web.RequestPayloadError) as error:
+        raise Failure(400, f"the body could not be read: {error}") from None
+    raise Failure(413, f"the body is larger than {limit // 2**20} MiB")
