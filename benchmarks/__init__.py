@@ -1,0 +1,1 @@
+"""Measures podrank beside its peers. Run `python -m benchmarks --help`."""
