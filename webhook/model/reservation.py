@@ -112,6 +112,8 @@ class Reservation(Record):
     uid: str
     requests: Resources
     labels: Labels = NO_LABELS
+    """Its template's, overlaid by its own."""
+    template_namespace: str = "default"
     priority: int | None = None
     may_preempt: bool = False
     marked: bool = False
@@ -126,6 +128,7 @@ class Reservation(Record):
     owner_rules: tuple[OwnerRule, ...] = ()
     owners: tuple[ObjectReference, ...] = ()
     takes_owners: bool = False
+    allocate_once: bool = True
     restricted: bool = False
     """Its owners may not spill onto the node for the resources that it reserves."""
     ports: tuple[HostPort, ...] = ()
@@ -167,21 +170,24 @@ def read_reservation(reservation: ReservationJson) -> Reservation:
     if spec.template is None:
         raise Unreadable("spec.template is missing")
     labels = metadata.labels or NO_LABELS
+    overlaid = {**(spec.template.metadata.labels or {}), **labels}
     priority = stated_priority(reservation)
     requests = effective_requests(spec.template.spec, NO_STATUS)
     if status.phase == "Available":
         requests |= parse_resources(status.allocatable)
     owners = status.current_owners or ()
-    used_up = spec.allocate_once is not False and bool(owners)
+    allocate_once = spec.allocate_once is not False
+    used_up = allocate_once and bool(owners)
     return Reservation(
         name=metadata.name,
         uid=metadata.uid or metadata.name,
         requests=requests,
-        labels=labels,
+        labels=overlaid,
+        template_namespace=spec.template.metadata.namespace_or_default,
         priority=priority,
         may_preempt=priority is not None and labels.get(names.CAN_PREEMPT) == "true",
         marked="true" in (labels.get(names.PREEMPTIBLE), labels.get(names.QUOTA_PREEMPTIBLE)),
-        protection=read_protection({**(spec.template.metadata.labels or {}), **labels}),
+        protection=read_protection(overlaid),
         phase=status.phase,
         node=status.node_name,
         unschedulable=any(
@@ -197,6 +203,7 @@ def read_reservation(reservation: ReservationJson) -> Reservation:
         owners=owners,
         # Tolerating a Reservation's taints takes an annotation that podrank reports as unchecked.
         takes_owners=not (used_up or spec.unschedulable or spec.taints or metadata.deletion_timestamp),
+        allocate_once=allocate_once,
         restricted=spec.allocate_policy == "Restricted",
         ports=host_ports(spec.template.spec),
         placement=read_placement(spec.template),

@@ -1,0 +1,70 @@
+"""Finds victims that close a gap within their gangs and budgets, where the obvious choice overdraws one.
+
+This is a covering problem, and hard in general. Replicas are interchangeable, which keeps real cases small.
+"""
+
+from collections.abc import Sequence
+from operator import add, gt, sub
+
+from webhook.preemption.gap import Amounts, Gap
+from webhook.preemption.limits import Limit, Spending
+from webhook.preemption.occupant import Occupant
+
+MAX_KINDS = 500
+"""Twice the pods that a node is ever set to hold, and well inside Python's recursion limit."""
+MAX_STEPS = 2048
+"""A few milliseconds on one node. It covers every case of up to ten unlike pods under limits."""
+
+
+def affordable(gap: Gap, candidates: Sequence[Occupant], spending: Spending) -> set[str] | None:
+    """The UIDs of as many `candidates` as the limits allow, favouring the first, if they are enough."""
+    needs: Amounts = gap.needs
+    unlimited = set()
+    alike: dict[tuple[tuple[int, ...], tuple[Limit, ...]], list[str]] = {}
+    for candidate in candidates:
+        gain = gap.gain(candidate)
+        if not candidate.limits:
+            unlimited.add(candidate.uid)
+            needs = list(map(sub, needs, gain))
+        elif any(gain):
+            alike.setdefault((tuple(gain), candidate.limits), []).append(candidate.uid)
+    chosen = _Search(alike, spending, len(needs)).take(0, needs)
+    return None if chosen is None else unlimited.union(chosen)
+
+
+class _Search:
+    def __init__(
+        self,
+        alike: dict[tuple[tuple[int, ...], tuple[Limit, ...]], list[str]],
+        spending: Spending,
+        width: int,
+    ) -> None:
+        self._kinds = [(gain, limits, uids) for (gain, limits), uids in alike.items()][:MAX_KINDS]
+        self._spending = spending
+        self._steps = 0
+        self._reach = [[0] * width]
+        """The most that the kinds from each one onwards could give, were each alone under its limits."""
+        for gain, limits, uids in reversed(self._kinds):
+            most = self._most(limits, len(uids))
+            self._reach.insert(0, list(map(add, self._reach[0], (most * amount for amount in gain))))
+
+    def take(self, position: int, needs: Amounts) -> list[str] | None:
+        self._steps += 1
+        if self._steps > MAX_STEPS or any(map(gt, needs, self._reach[position])):
+            return None
+        if position == len(self._kinds):
+            return []
+        gain, limits, uids = self._kinds[position]
+        for count in range(self._most(limits, len(uids)), -1, -1):
+            self._spending.spend(limits, count)
+            rest = self.take(
+                position + 1, [need - count * amount for need, amount in zip(needs, gain, strict=True)]
+            )
+            self._spending.spend(limits, -count)
+            if rest is not None:
+                return uids[:count] + rest
+        return None
+
+    def _most(self, limits: Sequence[Limit], available: int) -> int:
+        allowed = ((limit.left - self._spending.spent(limit)) // limits.count(limit) for limit in limits)
+        return max(0, min(available, *allowed))

@@ -1,0 +1,36 @@
+"""The priority of a kube-batch or Volcano job."""
+
+from webhook.model.group import Dialect, GroupKey, PodGroup
+from webhook.model.meta import Record
+from webhook.model.names import INT32_MAX
+from webhook.policy.managed import base_in
+from webhook.policy.ranker import Ranker
+from webhook.policy.standing import is_tier
+
+
+class Job(Record):
+    key: GroupKey
+    priority: int
+    queue: str
+    from_tier: bool = False
+    unreadable: bool = False
+
+
+def job_of(group: PodGroup | None, ranker: Ranker) -> Job | None:
+    """None for the other dialects, whose groups have no priority."""
+    if group is None or group.dialect is not Dialect.BATCH:
+        return None
+    if group.flaw:
+        return Job(group.group_key, INT32_MAX, group.queue, unreadable=True)
+    catalog, terms = ranker.catalog, ranker.terms(group.namespace)
+    priority = (catalog.classes.get(group.class_name) or catalog.unnamed).value
+    if terms is not None:
+        # No webhook sees a PodGroup, so its class could otherwise lift a tenant over its rule.
+        if terms.rule.max_priority is not None:
+            priority = min(priority, terms.rule.max_priority)
+        if terms.rule.allowed_classes is not None:
+            allowed = filter(None, map(catalog.base, terms.rule.allowed_classes))
+            priority = min(priority, max((base.value for base in allowed), default=0))
+    podranks_doing = group.class_name in catalog.classes and (terms or base_in(group.class_name))
+    from_tier = bool(podranks_doing) and is_tier(group.class_name, catalog)
+    return Job(group.group_key, priority, group.queue, from_tier)

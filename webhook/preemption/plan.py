@@ -1,0 +1,188 @@
+"""The cheapest way to make room for a pod, a Reservation or a whole PodGroup, over every node."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from msgspec import field
+
+from webhook.model.group import PodGroup
+from webhook.model.meta import Record
+from webhook.preemption.attempt import Attempt, Choice
+from webhook.preemption.cluster import Cluster, Subject
+from webhook.preemption.draft import Draft, shape
+from webhook.preemption.messages import why_it_may_not_preempt
+from webhook.preemption.node_view import NodeView
+from webhook.preemption.occupant import Occupant
+from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.reasons import Reason
+from webhook.preemption.score import Score, free_score
+from webhook.preemption.search import Search, Steps
+
+FLOORS_PER_STEP = 500
+
+_UNREMARKABLE = (Reason.NOT_LOWER_PRIORITY, Reason.KIND_MISMATCH)
+"""True of most of a cluster, so worth counting only when there is no plan."""
+
+
+class Placement(Record):
+    preemptor: Preemptor
+    node: str
+    victims: tuple[Occupant, ...] = ()
+    """Most important first."""
+
+
+class Plan(Record):
+    feasible: bool
+    message: str
+    placements: tuple[Placement, ...] = ()
+    blocked: dict[Reason, int] = field(default_factory=dict)
+    """Occupants that could not be taken, on the chosen nodes and on those that might have been better."""
+    excluded: dict[str, int] = field(default_factory=dict)
+    """When there is no plan: nodes that no eviction could make fit, by cause."""
+    unchecked: tuple[str, ...] = ()
+
+
+def plan(subject: Subject, cluster: Cluster, at: float) -> Steps[Plan]:
+    cluster.advance(at)
+    if isinstance(subject, PodGroup):
+        gang = cluster.ledger.gang(subject.group_key)
+        waiting = [pod for pod in gang.members.values() if not (pod.node or pod.finished or pod.terminating)]
+        preemptors = sorted((cluster.preemptor(pod, subject) for pod in waiting), key=_placing_order)
+        required = max(subject.minimum, gang.minimum, 1) - gang.standing
+        if subject.flaw:
+            return Plan(False, f"{subject.ref} cannot be read: {subject.flaw}.")
+        if required > len(waiting):
+            return Plan(
+                False,
+                f"{subject.ref} needs {required} more pods placed, and only {len(waiting)} are waiting.",
+            )
+    else:
+        preemptors, required = [cluster.preemptor(subject)], 1
+        if subject.flaw:
+            return Plan(False, why_it_may_not_preempt(preemptors[0]))
+        if subject.node:
+            return Plan(True, f"{subject.ref} already has a node.", (Placement(preemptors[0], subject.node),))
+
+    views = yield from cluster.views(at)
+    draft = Draft(views, Attempt(at, allies={each.subject.uid for each in preemptors}))
+    yield from _place(preemptors, draft, required)
+    if len(draft.placed) < required:
+        return (yield from _no_plan(preemptors, draft, cluster))
+    yield from draft.spare_the_needless()
+    # Nobody is evicted for pods beyond a gang's minimum, but those that fit are placed.
+    placed = {preemptor.subject.uid for preemptor, _ in draft.placed}
+    yield from _place([each for each in preemptors if each.subject.uid not in placed], draft, None)
+    return _finished(draft, cluster)
+
+
+def _placing_order(preemptor: Preemptor) -> tuple[int, list[tuple[str, int]], str]:
+    """Large pods first, while there is most choice."""
+    requests = sorted(preemptor.subject.requests.items(), key=lambda item: ("/" not in item[0], item[0]))
+    return (-preemptor.effective, [(name, -amount) for name, amount in requests], preemptor.subject.name)
+
+
+def _place(preemptors: Sequence[Preemptor], draft: Draft, required: int | None) -> Steps[None]:
+    """Stops once `required` are placed. With None, places all that fit without a victim."""
+    reservations = (
+        [held.reservation for view in draft.views.values() for held in view.held] if preemptors else []
+    )
+
+    def likeness(each: Preemptor) -> tuple[object, ...]:
+        usable = [reservation.uid for reservation in reservations if each.can_use(reservation)]
+        return (shape(each), each.effective, each.may_preempt, each.from_tier, each.subject.placement, usable)
+
+    # Pods that are alike share one search, so a large gang costs little more than its first pod.
+    for _, group in groupby(preemptors, key=likeness):
+        alike = list(group)
+        if required is not None and len(draft.placed) >= required:
+            return
+        floor = _floor_for(alike[0], evicting=required is not None)
+        search = yield from _search(alike[0], draft, floor)
+        for preemptor in alike if required is None else alike[: required - len(draft.placed)]:
+            choice = yield from search.best()
+            if choice is None or (required is None and choice.victims):
+                break
+            draft.place(preemptor, choice)
+            search.reopen(floor(draft.views[choice.node]))
+
+
+def _floor_for(preemptor: Preemptor, evicting: bool) -> Callable[[NodeView], Score | None]:
+    requests = list(preemptor.subject.requests.items())
+    below: float = math.inf if preemptor.job else preemptor.effective
+    if not (evicting and preemptor.may_preempt):
+        below = -math.inf
+
+    def floor(view: NodeView) -> Score | None:
+        if view.held and any(preemptor.can_use(held.reservation) for held in view.held):
+            return free_score(view.node.name)
+        return view.floor(requests, below)
+
+    return floor
+
+
+def _search(preemptor: Preemptor, draft: Draft, floor: Callable[[NodeView], Score | None]) -> Steps[Search]:
+    views = list(draft.views.values())
+    floors: list[Score] = []
+    for start in range(0, len(views), FLOORS_PER_STEP):
+        floors += filter(None, map(floor, views[start : start + FLOORS_PER_STEP]))
+        yield
+
+    def work_out(node: str) -> Choice | None:
+        return draft.attempt.choose(preemptor, draft.views[node])
+
+    return Search(floors, work_out)
+
+
+def _finished(draft: Draft, cluster: Cluster) -> Plan:
+    placements = tuple(Placement(who, choice.node, draft.victims(choice)) for who, choice in draft.placed)
+    unchecked = _unchecked([placement.preemptor for placement in placements], cluster)
+    victims = {victim.uid: victim for placement in placements for victim in placement.victims}
+    if any(_crosses_queues(each.preemptor, victim) for each in placements for victim in each.victims):
+        unchecked.add("queue")
+    blocked = Counter(
+        reason
+        for uid, reason in draft.attempt.blocked.items()
+        if reason not in _UNREMARKABLE and uid not in victims and uid not in draft.attempt.allies
+    )
+    count = len(victims)
+    summary = (
+        f"There is room after {count} eviction{'s' * (count > 1)}." if count else "Nothing has to be evicted."
+    )
+    return Plan(True, summary, placements, dict(sorted(blocked.items())), unchecked=tuple(sorted(unchecked)))
+
+
+def _no_plan(preemptors: Sequence[Preemptor], draft: Draft, cluster: Cluster) -> Steps[Plan]:
+    """Visits the nodes that the search could skip, to say what is in the way of the first pod left out."""
+    placed = {preemptor.subject.uid for preemptor, _ in draft.placed}
+    stuck = next(each for each in preemptors if each.subject.uid not in placed)
+    attempt = draft.attempt
+    attempt.blocked.clear()
+    attempt.excluded.clear()
+    for view in draft.views.values():
+        attempt.choose(stuck, view)
+        yield
+    blocked = Counter(reason for uid, reason in attempt.blocked.items() if uid not in attempt.allies)
+    if len(attempt.excluded) == len(draft.views):
+        summary = f"No node could take {stuck.subject.ref}, even empty."
+    elif not stuck.may_preempt:
+        summary = why_it_may_not_preempt(stuck)
+    else:
+        summary = f"No node has room for {stuck.subject.ref}, or victims that it may take to make room."
+    return Plan(
+        False,
+        summary,
+        blocked=dict(sorted(blocked.items())),
+        excluded=dict(sorted(Counter(attempt.excluded.values()).items())),
+        unchecked=tuple(sorted(_unchecked(preemptors, cluster))),
+    )
+
+
+def _unchecked(preemptors: Sequence[Preemptor], cluster: Cluster) -> set[str]:
+    return set().union(*(cluster.unchecked(each.subject) for each in preemptors))
+
+
+def _crosses_queues(preemptor: Preemptor, victim: Occupant) -> bool:
+    """Between queues Volcano goes by their shares, which podrank does not read."""
+    return preemptor.job is not None and victim.job is not None and victim.job.queue != preemptor.job.queue
