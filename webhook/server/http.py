@@ -1,9 +1,16 @@
 """What the two services' HTTP handlers share."""
 
+from typing import TypeVar
+
 import msgspec
 from aiohttp import web
 
 LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
+
+CAUSE_CHARACTERS = 1000
+"""A cause may quote the request, which can be megabytes long."""
+
+T = TypeVar("T")
 
 _JSON = {"Content-Type": "application/json"}
 _encode = msgspec.json.Encoder().encode
@@ -13,7 +20,7 @@ class Failure(Exception):
     """A request that gets an error status instead of an answer."""
 
     def __init__(self, status: int, cause: str) -> None:
-        super().__init__(cause)
+        super().__init__(cause[:CAUSE_CHARACTERS])
         self.status = status
 
 
@@ -39,3 +46,13 @@ async def read_body(request: web.Request, limit: int) -> bytes:
     except (ConnectionError, web.RequestPayloadError) as error:
         raise Failure(400, f"the body could not be read: {error}") from None
     raise Failure(413, f"the body is larger than {limit // 2**20} MiB")
+
+
+async def read_json(request: web.Request, shape: type[T], limit: int) -> T:
+    body = await read_body(request, limit)
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Failure(400, str(error)) from None
+    except RecursionError:
+        raise Failure(400, "the body is nested too deeply") from None

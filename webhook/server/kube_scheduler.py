@@ -1,0 +1,171 @@
+"""kube-scheduler's extender, for its `preempt` verb."""
+
+import time
+
+import msgspec
+import structlog
+from aiohttp import web
+from msgspec import field
+
+from webhook.model.kinds import Identity
+from webhook.model.pod import Pod
+from webhook.preemption.offers import Answer, Offer, answer
+from webhook.preemption.preemptor import overrides
+from webhook.preemption.reasons import Reason
+from webhook.preemption.search import Steps
+from webhook.server.extenders import MAX_BODY_BYTES, ExtenderMetrics, read_preemptor
+from webhook.server.http import Failure, read_json
+from webhook.server.sidecar import Sidecar
+
+DEADLINE_SECONDS = 0.5
+"""Half of the shipped `httpTimeout`. While the scheduler waits for us it schedules no other pod."""
+MAX_OFFERED_PODS = 200_000
+"""More than the largest cluster that Kubernetes supports."""
+LOGGED_REFUSALS = 1000
+
+log = structlog.get_logger()
+
+
+class Victim(msgspec.Struct, omit_defaults=True, gc=False):
+    """`UID` with nodeCacheCapable, otherwise a whole pod."""
+
+    uid: str = field(default="", name="UID")
+    metadata: Identity | None = None
+
+
+class Victims(msgspec.Struct, gc=False):
+    pods: list[Victim | None] | None = field(default=None, name="Pods")
+    violations: int = field(default=0, name="NumPDBViolations")
+
+
+class PreemptRequest(msgspec.Struct, rename="pascal"):
+    """kube-scheduler's ExtenderPreemptionArgs."""
+
+    pod: msgspec.Raw
+    node_name_to_victims: dict[str, Victims | None] | None = None
+    node_name_to_meta_victims: dict[str, Victims | None] | None = None
+
+
+class PreemptReply(msgspec.Struct, rename="pascal"):
+    """The one best node, or none."""
+
+    node_name_to_meta_victims: dict[str, Victims]
+
+
+class KubeSchedulerExtender:
+    def __init__(self, sidecar: Sidecar, metrics: ExtenderMetrics) -> None:
+        self._sidecar = sidecar
+        self._metrics = metrics
+
+    async def preempt(self, request: web.Request) -> PreemptReply:
+        deadline = time.monotonic() + DEADLINE_SECONDS
+        body = await read_json(request, PreemptRequest, MAX_BODY_BYTES)
+        pod, offers = read_preemptor(body.pod, "Pod"), _offers(body)
+        # Nothing below awaits: no event or other call can come between an answer and its promise.
+        ranker = self._sidecar.cluster.ranker
+        if overrides(pod, ranker) or ranker.policy.audits:
+            if not overrides(pod, ranker):
+                self._audit(pod, offers, deadline)
+            self._metrics.count("kube-scheduler", "echoed")
+            return _reply(offers)
+
+        at = time.time()
+        decided = self._decide(pod, offers, at, deadline)
+        self._metrics.count("kube-scheduler", _outcome(decided))
+        if (choice := decided.choice) is None:
+            self._sidecar.events.emit(
+                pod, "PreemptionRefused", _refusal_note(decided, len(offers)), "Warning"
+            )
+            return _reply({})
+        victims = [victim.uid for victim in choice.victims]
+        self._sidecar.cluster.promise(pod, choice.node, victims, at)
+        return _reply({choice.node: Offer(victims, choice.violations)})
+
+    def _audit(self, pod: Pod, offers: dict[str, Offer], deadline: float) -> None:
+        try:
+            self._decide(pod, offers, time.time(), deadline)
+        except Failure as failure:
+            log.warning("preemption_not_audited", preemptor=str(pod.ref), cause=str(failure))
+
+    def _decide(self, pod: Pod, offers: dict[str, Offer], at: float, deadline: float) -> Answer:
+        self._sidecar.require_fresh_cache()
+        cluster = self._sidecar.cluster
+        cluster.release(pod)
+        decided = _finish_by(deadline, answer(pod, offers, cluster, at))
+        victims = decided.choice.victims if decided.choice else ()
+        self._sidecar.count(verdict.reason for verdict in decided.kept)
+        self._sidecar.count(
+            Reason.TERMINATING if each.terminating else Reason.LOWER_PRIORITY for each in victims
+        )
+        log.info(
+            "preemption_decided",
+            scheduler="kube-scheduler",
+            mode=cluster.ranker.policy.mode,
+            preemptor=str(pod.ref),
+            outcome=_outcome(decided),
+            node=decided.choice.node if decided.choice else None,
+            victims=[str(victim.subject.ref) for victim in victims],
+            offered_nodes=len(offers),
+            unknown_nodes=decided.unknown_nodes,
+            refused=decided.refused,
+            kept=[
+                {"victim": str(each.victim.subject.ref), "reason": each.reason}
+                for each in decided.kept[:LOGGED_REFUSALS]
+            ],
+        )
+        return decided
+
+
+def _offers(body: PreemptRequest) -> dict[str, Offer]:
+    nodes = body.node_name_to_meta_victims or body.node_name_to_victims or {}
+    lists = {node: victims or Victims() for node, victims in nodes.items()}
+    if len(lists) + sum(len(victims.pods or ()) for victims in lists.values()) > MAX_OFFERED_PODS:
+        raise Failure(413, f"the request offers more than {MAX_OFFERED_PODS} nodes and victims")
+    return {
+        node: Offer([_uid(victim) for victim in victims.pods or ()], victims.violations)
+        for node, victims in lists.items()
+    }
+
+
+def _uid(victim: Victim | None) -> str:
+    if victim is None:
+        return ""
+    return victim.metadata.uid if victim.metadata else victim.uid
+
+
+def _reply(offers: dict[str, Offer]) -> PreemptReply:
+    """A node with no victims would abort the scheduler's whole attempt, so it is left out."""
+    return PreemptReply(
+        {
+            node: Victims([Victim(uid) for uid in offer.victims], offer.violations)
+            for node, offer in offers.items()
+            if offer.victims and all(offer.victims)
+        }
+    )
+
+
+def _finish_by(deadline: float, steps: Steps[Answer]) -> Answer:
+    """Checked at the end too: a promise that the scheduler never hears of would hold a budget."""
+    decided: Answer | None = None
+    while time.monotonic() < deadline:
+        if decided is not None:
+            return decided
+        try:
+            next(steps)
+        except StopIteration as done:
+            decided = done.value
+    raise Failure(503, f"no answer within {DEADLINE_SECONDS} s; the scheduler will try again")
+
+
+def _outcome(decided: Answer) -> str:
+    return "refused" if decided.choice is None else "replaced" if decided.replaced else "allowed"
+
+
+def _refusal_note(decided: Answer, offered: int) -> str:
+    """Counts only: the victims may be another tenant's."""
+    counts = [f"{count} {reason}" for reason, count in decided.refused.items()]
+    if decided.unknown_nodes:
+        counts.append(f"{decided.unknown_nodes} node(s) with pods that podrank has not seen yet")
+    return (
+        f"podrank allowed no preemption on the {offered} node(s) offered. Victims kept: {', '.join(counts)}."
+    )
