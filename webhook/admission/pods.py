@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from webhook.admission.outcome import Outcome, Patched, Refused, Unchanged, audited
 from webhook.admission.patch import diff, present, reason_change
 from webhook.model import names
@@ -27,6 +29,8 @@ class Arrival(Record):
 
 
 def admit_pod(pod: PodJson, terms: Terms, ranker: Ranker) -> Outcome:
+    if pod.status is not None and pod.status.qos_class:
+        pod = replace(pod, status=None)  # pasted from another pod: the API server is about to drop it
     spec, metadata, ask = pod.spec, pod.metadata, read_ask(pod)
     arrival = Arrival(
         spec.priority_class_name,

@@ -10,6 +10,7 @@ import msgspec
 import structlog
 
 from webhook.cluster.errors import ClusterError
+from webhook.cluster.nesting import decode_any_depth
 from webhook.model.errors import Unreadable
 from webhook.model.kinds import Header, Json, Kind, R
 from webhook.model.meta import Key, Wire
@@ -34,6 +35,9 @@ class _ListMeta(Wire):
 class _Page(Wire):
     metadata: _ListMeta
     items: list[msgspec.Raw] | None = None
+
+
+_decode_page = msgspec.json.Decoder(_Page).decode
 
 
 def key_of(body: Json) -> Key:
@@ -64,9 +68,8 @@ async def list_into(
     done = 0
     while True:
         try:
-            page = msgspec.json.decode(
-                await api.call("GET", kind.path, query=query, seconds=PAGE_SECONDS), type=_Page
-            )
+            body = await api.call("GET", kind.path, query=query, seconds=PAGE_SECONDS)
+            page = decode_any_depth(_decode_page, body)
         except (msgspec.DecodeError, RecursionError) as error:
             raise ClusterError(f"GET {kind.path}: the answer is not a list: {error}") from error
         for item in page.items or ():

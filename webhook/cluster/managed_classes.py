@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 SETTLE_SECONDS = 0.2
 """The API server checks pods against a cache of its own, which can be tens of milliseconds behind ours."""
 RETRY_SECONDS = 1.0
+NOT_READY = "is not ready for podrank yet; try again"
 
 log = structlog.get_logger()
 
@@ -52,6 +53,7 @@ class ManagedClasses:
         self._api = api
         self._ranker = ranker
         self._usable_from: dict[Fields, float] = {}
+        self._failures: dict[str, str] = {}
         self._changed = asyncio.Event()
         ranker.store.priority_classes.subscribe(self._on_class)
 
@@ -60,8 +62,15 @@ class ManagedClasses:
         return not fields.class_name or self._usable_from.get(fields, math.inf) <= time.monotonic()
 
     def missing(self) -> list[Variant]:
-        catalog = self._ranker.catalog
-        return [variant for variant in catalog.variants() if variant.fields.class_name not in catalog.classes]
+        return [each for each in self._ranker.catalog.variants() if each.fields not in self._usable_from]
+
+    def obstacle(self, fields: Fields) -> str:
+        """Why a class is not usable, to follow its name in a message."""
+        if fields not in self._usable_from and fields.class_name in self._ranker.catalog.classes:
+            return "has another value or policy than its name says; delete it, and podrank will recreate it"
+        if cause := self._failures.get(fields.class_name):
+            return f"could not be created: {cause}"
+        return NOT_READY
 
     def wake(self) -> None:
         self._changed.set()
@@ -70,21 +79,24 @@ class ManagedClasses:
         """Run this only once the classes have been listed."""
         while True:
             self._changed.clear()
-            for variant in self.missing():
-                await self._create(variant)
+            self._failures = {each.fields.class_name: await self._create(each) for each in self.missing()}
             # Only the watch says that a class exists: after a 409, garbage collection may yet remove it.
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), RETRY_SECONDS if self.missing() else None)
 
-    async def _create(self, variant: Variant) -> None:
+    async def _create(self, variant: Variant) -> str:
+        """Returns the cause of a failure, which is logged once and not at every retry."""
         name = variant.fields.class_name
         try:
             await self._api.call("POST", PRIORITY_CLASSES.path, manifest(variant))
         except ClusterError as error:
-            if error.status != 409:
+            if error.status == 409:
+                return ""
+            if str(error) != self._failures.get(name):
                 log.warning("managed_class_not_created", name=name, cause=str(error))
-        else:
-            log.info("managed_class_created", name=name)
+            return str(error)
+        log.info("managed_class_created", name=name)
+        return ""
 
     def _on_class(self, old: PriorityClass | None, new: PriorityClass | None) -> None:
         if old is not None and (new is None or new.uid != old.uid):

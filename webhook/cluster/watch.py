@@ -15,6 +15,7 @@ import structlog
 
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.listing import list_into, put_object
+from webhook.cluster.nesting import decode_any_depth
 from webhook.model.kinds import Header, Kind, R
 from webhook.model.meta import Wire
 from webhook.model.store import Store, Table
@@ -109,14 +110,21 @@ class Watch(Generic[R]):
         }
         silence = seconds + self._pace.grace
         async with self._api.stream(self.kind.path, query, silence) as read_line:
+            trusted_before, version_before = self._trusted_until, self._version
             # Counted from the opening, not the last event: a watch that has fallen behind ends late too.
             self._trust_for(silence)
             count = 0
-            while line := await read_line():
-                self._apply(_decode_event(line))
-                count += 1
-                if count % EVENTS_PER_TURN == 0:
-                    await asyncio.sleep(0)
+            try:
+                while line := await read_line():
+                    self._apply(decode_any_depth(_decode_event, line))
+                    count += 1
+                    if count % EVENTS_PER_TURN == 0:
+                        await asyncio.sleep(0)
+            except ClusterError:
+                # A 410 comes inside a 200, so that opening proved nothing: the cache is as old as it was.
+                if self._version == version_before:
+                    self._trusted_until = trusted_before
+                raise
         self._trust_for(self._pace.grace)
 
     def _apply(self, event: _Event) -> None:

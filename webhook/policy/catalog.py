@@ -36,7 +36,10 @@ class Base(Record):
     def fields(self, policy: PreemptionPolicy) -> Fields:
         if self.stock is not None and self.preemption_policy == policy:
             return self.stock
-        return Fields(managed_name(self.name, self.value, policy), self.value, policy)
+        # A real class may be called "none" too, and its variants must not pass for the lack of a class.
+        clashes = self.name == UNCLASSED and self.stock is not None and self.stock.class_name
+        spelling = shortened(self.name) if clashes else self.name
+        return Fields(managed_name(spelling, self.value, policy), self.value, policy)
 
 
 class Variant(Record):
@@ -64,22 +67,26 @@ class Catalog:
         self.policy = policy
         self.classes = {each.name: each for each in (*SYSTEM_CLASSES, *classes)}
         self.tiers = policy.tiers
+        own = {name: _base_of(each) for name, each in self.classes.items() if base_in(name) is None}
         # Two defaults can exist after a race; the API server then takes the lower.
         defaults = [each for each in self.classes.values() if each.global_default]
         default = min(defaults, key=lambda each: (each.value, each.name), default=None)
-        self.global_default = None if default is None else _base_of(default)
+        self.global_default = None if default is None else own.get(default.name) or _base_of(default)
+        """The very object that `base` returns for its name."""
         self.unnamed = self.global_default or Base(UNCLASSED, 0, PREEMPT, Fields("", 0, PREEMPT))
         """What the API server gives a pod that names no class."""
         self._bases = {
             name: Base(name, value, self.unnamed.preemption_policy, None)
             for name, value in self.tiers.items()
-        } | {name: _base_of(each) for name, each in self.classes.items() if base_in(name) is None}
+        } | own
         self._by_spelling = {shortened(name): base for name, base in self._bases.items()} | self._bases
 
     def base(self, name: str) -> Base | None:
         """A class comes before a tier of the same name. A managed class stands for its base."""
         spelling = base_in(name)
-        return self._bases.get(name) if spelling is None else self._by_spelling.get(spelling)
+        if spelling is None:
+            return self._bases.get(name)
+        return None if spelling == UNCLASSED else self._by_spelling.get(spelling)
 
     def variants(self) -> Iterator[Variant]:
         bases = [base for base in self._bases.values() if not base.is_system]
@@ -88,7 +95,7 @@ class Catalog:
         for base in bases:
             for fields in (base.fields(NEVER), base.fields(PREEMPT)):
                 if fields != base.stock:
-                    yield Variant(fields, base.name, self.classes.get(base.name))
+                    yield Variant(fields, base.name, base.stock and self.classes.get(base.stock.class_name))
 
     def _leaves_pods_unclassed(self) -> bool:
         defaults = [rule.default_class for rule in self.policy.rules if rule.default_class]

@@ -87,11 +87,10 @@ def _choose_base(ask: Ask, rule: Rule, catalog: Catalog, warnings: list[str]) ->
 
 
 def _excess(base: Base, rule: Rule, catalog: Catalog) -> str | None:
-    if rule.max_priority is not None and base.value > rule.max_priority:
-        return (
-            f"{base.name} has priority {base.value} and {describe(rule)} allows at most {rule.max_priority}"
-        )
     has_class = base is not catalog.unnamed or catalog.global_default is not None
+    if rule.max_priority is not None and base.value > rule.max_priority:
+        subject = base.name if has_class else "a pod with no class"
+        return f"{subject} has priority {base.value} and {describe(rule)} allows at most {rule.max_priority}"
     if has_class and rule.allowed_classes is not None and base.name not in rule.allowed_classes:
         return f"{describe(rule)} does not allow {base.name}"
     if base.is_system and not rule.allow_preemption:
@@ -145,8 +144,8 @@ def _held_back(
             if isinstance(unnamed, Refusal):
                 return unnamed
             return replace(unnamed, warnings=tuple(dict.fromkeys((*advice, *unnamed.warnings))))
-        if catalog.global_default and (excess := _excess(catalog.global_default, rule, catalog)):
-            return Refusal(f"{advice[0]}. The pod cannot keep the global default either: {excess}")
+        if excess := _excess(catalog.unnamed, rule, catalog):
+            return Refusal(f"{advice[0]}. The pod cannot keep the default priority either: {excess}")
     held = tuple(quota.name for quota in blocking)
     return replace(
         ranked,

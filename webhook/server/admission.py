@@ -15,7 +15,7 @@ from webhook.model.errors import Unreadable
 from webhook.model.kinds import ADMISSION_KINDS
 from webhook.server.admitter import POLL_SECONDS, Admitter
 from webhook.server.cache_metrics import CacheMetrics
-from webhook.server.http import LATENCY_BUCKETS, Failure, error_reply, json_reply, read_body
+from webhook.server.http import LATENCY_BUCKETS, Failure, json_reply, read_body
 from webhook.server.service import Context, Job, Service
 
 MAX_BODY_BYTES = 7 * 2**20
@@ -129,7 +129,8 @@ class Webhook:
         (self._invalid if failure.status < 500 else self._errors).inc()
         unexpected = not isinstance(error, Failure | Unreadable)
         log.warning("admission_failed", status=failure.status, cause=str(failure), exc_info=unexpected)
-        return error_reply(failure)
+        # The API server shows a plain-text body to whoever made the pod; for JSON it says "unknown".
+        return web.Response(text=str(failure), status=failure.status)
 
 
 def _log_decision(event: str, request: AnyRequest, outcome: Patched | Refused) -> None:

@@ -10,11 +10,12 @@ from webhook.admission.pods import admit_pod
 from webhook.admission.reservations import admit_reservation, class_names_in
 from webhook.admission.review import AnyRequest, is_mirror
 from webhook.cluster.errors import ClusterError
-from webhook.cluster.managed_classes import ManagedClasses
+from webhook.cluster.managed_classes import NOT_READY, ManagedClasses
 from webhook.model import names
 from webhook.model.kinds import NAMESPACES, PRIORITY_CLASSES, Kind, R
 from webhook.model.meta import NO_LABELS
 from webhook.model.pod_json import PodJson, PodSpec
+from webhook.model.priority_class import PriorityClass
 from webhook.model.reservation import ReservationJson
 from webhook.policy.managed import base_in
 from webhook.policy.ranker import Ranker, Terms
@@ -49,8 +50,14 @@ class Admitter:
         if isinstance(subject, PodJson):
             if is_mirror(subject, request.user_info):
                 return _MIRROR
-            terms = self.ranker.terms(request.namespace) or await self._live_terms(request.namespace)
-            return await self._admit_pod(subject, terms) if terms else _NOT_OPTED_IN
+            try:
+                terms = self.ranker.terms(request.namespace) or await self._live_terms(request.namespace)
+                return await self._admit_pod(subject, terms) if terms else _NOT_OPTED_IN
+            except Failure as failure:
+                # Audit mode stops no pod, except one that could take a managed class past a quota.
+                if not self.ranker.policy.audits or base_in(subject.spec.priority_class_name or ""):
+                    raise
+                return Unchanged("Audit mode", (f"would have failed outside Audit mode: {failure}",))
         if isinstance(subject, ReservationJson):
             for name in class_names_in(subject):
                 await self._look_for_class(name)
@@ -59,25 +66,38 @@ class Admitter:
 
     async def _admit_pod(self, pod: PodJson, terms: Terms) -> Outcome:
         spec = pod.spec
-        if spec.priority_class_name and not self._knows_class_of(spec):
-            await self._wait(lambda: self._knows_class_of(spec), spec.priority_class_name)
+        if spec.priority_class_name and not self._agrees_with_cache(spec):
+            await self._catch_up_with(spec.priority_class_name)
         for name in ((pod.metadata.labels or NO_LABELS).get(names.TIER), terms.rule.default_class):
             if name and name not in self.ranker.catalog.tiers and name not in self.ranker.catalog.classes:
                 await self._look_for_class(name)
         outcome = admit_pod(pod, terms, self.ranker)
-        fields, classes = outcome.fields if isinstance(outcome, Patched) else None, self.classes
-        if fields and classes and not classes.usable(fields):
-            await self._wait(lambda: classes.usable(fields), fields.class_name)
+        if not (isinstance(outcome, Patched) and (fields := outcome.fields) and (classes := self.classes)):
+            return outcome
+        usable = fields.class_name == spec.priority_class_name or classes.usable(fields)
+        if not usable and not await _comes_true(lambda: classes.usable(fields)):
+            raise _class_failure(fields.class_name, classes.obstacle(fields))
         return outcome
 
-    def _knows_class_of(self, spec: PodSpec) -> bool:
-        """The API server has just found the pod's class and copied its value, so a difference is our lag."""
-        name = spec.priority_class_name or ""
-        known = self.ranker.catalog.classes.get(name)
-        if known is None:
+    def _agrees_with_cache(self, spec: PodSpec) -> bool:
+        """The API server has just found the pod's class and copied its value and policy."""
+        known = self.ranker.catalog.classes.get(spec.priority_class_name or "")
+        return (
+            known is not None
+            and spec.priority in (None, known.value)
+            and spec.preemption_policy in (None, known.preemption_policy)
+        )
+
+    async def _catch_up_with(self, name: str) -> None:
+        """Either the cache is behind, or an earlier webhook changed the name and left the other fields."""
+        if self._api is None:
             # A snapshot holds no managed classes unless podrank ran where it was taken.
-            return self._api is None and base_in(name) is not None and len(name) <= LONGEST_NAME
-        return spec.priority in (None, known.value)
+            if name not in self.ranker.catalog.classes and not (len(name) <= LONGEST_NAME and base_in(name)):
+                raise _class_failure(name, "is not in the snapshot")
+        elif live := await self._read(PRIORITY_CLASSES, name):
+            await self._wait_until_cached(live)
+        else:
+            raise _class_failure(name, "does not exist")
 
     async def _live_terms(self, name: str) -> Terms | None:
         """The API server calls only for opted-in namespaces, so it probably knows better than the cache."""
@@ -90,8 +110,8 @@ class Admitter:
         """Only a live read can tell a mistyped name from a class that was applied a moment ago."""
         if self.ranker.catalog.base(name) or time.monotonic() < self._absent_until.get(name, 0):
             return
-        if await self._read(PRIORITY_CLASSES, name):
-            await self._wait(lambda: name in self.ranker.catalog.classes, name)
+        if live := await self._read(PRIORITY_CLASSES, name):
+            await self._wait_until_cached(live)
             return
         if len(self._absent_until) >= REMEMBERED_ABSENCES:
             self._absent_until.clear()
@@ -109,10 +129,19 @@ class Admitter:
                 return None
             raise Failure(500, f"cannot read {kind.name} {name}: {error}") from error
 
-    async def _wait(self, arrived: Callable[[], bool], class_name: str) -> None:
-        deadline = time.monotonic() + (WAIT_SECONDS if self._api else 0)
-        while not arrived():
-            if time.monotonic() >= deadline:
-                cause = "is not ready for podrank yet; try again" if self._api else "is not in the snapshot"
-                raise Failure(500, f"PriorityClass {class_name[:LONGEST_NAME]} {cause}")
-            await asyncio.sleep(POLL_SECONDS)
+    async def _wait_until_cached(self, live: PriorityClass) -> None:
+        if not await _comes_true(lambda: self.ranker.catalog.classes.get(live.name) == live):
+            raise _class_failure(live.name, NOT_READY)
+
+
+async def _comes_true(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + WAIT_SECONDS
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        await asyncio.sleep(POLL_SECONDS)
+    return True
+
+
+def _class_failure(name: str, cause: str) -> Failure:
+    return Failure(500, f"PriorityClass {name[:LONGEST_NAME]} {cause}")
