@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from sandbox.binaries import ROOT, MissingBinary, binary
 from sandbox.podrank import Podrank
 
+pytest.register_assert_rewrite("tests.support")
+
 # The same examples on every run, and no limit that a busy machine could trip.
 settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
