@@ -1,6 +1,6 @@
 """The policy file's shape and defaults."""
 
-from typing import Annotated, Literal, dataclass_transform
+from typing import Annotated, Any, Literal, dataclass_transform
 
 import msgspec
 from msgspec import Meta
@@ -12,7 +12,13 @@ DEFAULT_TIERS = {"koord-prod": 9500, "koord-mid": 7500, "koord-batch": 5500, "ko
 
 Priority = Annotated[int, Meta(ge=INT32_MIN, le=INT32_MAX)]
 TierValue = Annotated[int, Meta(ge=INT32_MIN, le=HIGHEST_USER_PRIORITY)]
-Duration = Annotated[str, Meta(description="A Go duration, such as 90s, 10m or 1h30m.")]
+DURATION = Meta(description="A Go duration, such as 90s, 10m or 1h30m.")
+Duration = Annotated[str, DURATION]
+
+
+def _about(description: str) -> Meta:
+    """What an editor shows beside the key."""
+    return Meta(description=description)
 
 
 @dataclass_transform(frozen_default=True)
@@ -24,16 +30,16 @@ class PrioritySection(Section):
     """The priority transformer."""
 
     enabled: bool = True
-    tiers: Annotated[
-        dict[str, TierValue], Meta(description="Changes or adds to the four default tiers.")
-    ] = {}
+    tiers: Annotated[dict[str, TierValue], _about("Changes or adds to the four default tiers.")] = {}
 
 
 class PreemptionPolicySection(Section):
     """The preemption policy transformer."""
 
     enabled: bool = True
-    default: Literal["Never", "PreemptLowerPriority", "Keep"] = "Never"
+    default: Annotated[
+        Literal["Never", "PreemptLowerPriority", "Keep"], _about("For a pod with no preemption-policy label.")
+    ] = "Never"
 
 
 class JobsSection(Section):
@@ -45,18 +51,24 @@ class JobsSection(Section):
 class VictimsSection(Section):
     """What guards a pod against preemption."""
 
-    disruption_budgets: Literal["Strict", "Prefer"] = "Strict"
-    gangs: Literal["Surplus", "Ignore"] = "Surplus"
+    disruption_budgets: Annotated[
+        Literal["Strict", "Prefer"], _about("Strict never breaks a PodDisruptionBudget.")
+    ] = "Strict"
+    gangs: Annotated[Literal["Surplus", "Ignore"], _about("Surplus keeps each gang at its minimum.")] = (
+        "Surplus"
+    )
     min_runtime: Duration = "0s"
-    override_priority: Priority = 2_000_000_000
+    override_priority: Annotated[Priority, _about("A pod at or above this passes podrank's guards.")] = (
+        2_000_000_000
+    )
 
 
 class ReservationsSection(Section):
     """Preemption of Koordinator Reservations."""
 
-    require_mark: bool = True
+    require_mark: Annotated[bool, _about("If false, a priority alone makes one preemptible.")] = True
     pods_may_preempt: bool = False
-    action: Literal["Report", "Label", "Evict"] = "Report"
+    action: Annotated[Literal["Report", "Label", "Evict"], _about("What is done with a plan.")] = "Report"
 
 
 class Expression(Section):
@@ -77,25 +89,27 @@ class Rule(Section):
 
     name: str = ""
     namespace_selector: NamespaceSelector = NamespaceSelector()
-    default_class: str | None = None
-    allowed_classes: frozenset[str] | None = None
+    default_class: Annotated[str | None, _about("For pods that ask for no class or tier.")] = None
+    allowed_classes: Annotated[frozenset[str] | None, _about("The only classes and tiers allowed.")] = None
     max_priority: Priority | None = None
-    on_excess: Literal["Deny", "Lower"] = "Deny"
-    allow_preemption: bool = True
-    allow_protection: bool = True
+    on_excess: Annotated[Literal["Deny", "Lower"], _about("Lower gives the pod defaultClass.")] = "Deny"
+    allow_preemption: Annotated[bool, _about("If false, every pod gets Never.")] = True
+    allow_protection: Annotated[bool, _about("If false, labels, gangs and budgets stop no preemption.")] = (
+        True
+    )
     min_runtime: Duration | None = None
 
 
 class Policy(Section):
     """podrank's policy file."""
 
-    mode: Literal["Enforce", "Audit"] = "Enforce"
+    mode: Annotated[Literal["Enforce", "Audit"], _about("Audit changes and refuses nothing.")] = "Enforce"
     priority: PrioritySection = PrioritySection()
     preemption_policy: PreemptionPolicySection = PreemptionPolicySection()
     jobs: JobsSection = JobsSection()
     victims: VictimsSection = VictimsSection()
     reservations: ReservationsSection = ReservationsSection()
-    rules: Annotated[tuple[Rule, ...], Meta(description="The first that matches a namespace applies.")] = ()
+    rules: Annotated[tuple[Rule, ...], _about("The first that matches a namespace applies.")] = ()
 
     @property
     def tiers(self) -> dict[str, int]:
@@ -104,3 +118,27 @@ class Policy(Section):
     @property
     def audits(self) -> bool:
         return self.mode == "Audit"
+
+
+MAY_BE_BLANK = frozenset(
+    {"priority", "tiers", "preemptionPolicy", "jobs", "victims", "reservations", "rules", "values"}
+)
+"""Keys that may be left with nothing under them. Anywhere else, a blank could lift a limit unseen."""
+
+
+def json_schema() -> dict[str, Any]:
+    """For editors. It takes a null exactly where the parser does."""
+    definitions = msgspec.json.schema_components([Policy])[1]
+    for definition in definitions.values():
+        for key, field in definition["properties"].items():
+            if choices := field.pop("anyOf", None):
+                field.update(next(choice for choice in choices if choice != {"type": "null"}))
+                del field["default"]
+            if key in MAY_BE_BLANK:
+                shape = {
+                    name: field.pop(name) for name in list(field) if name not in ("description", "default")
+                }
+                field["anyOf"] = [shape, {"type": "null"}]
+    root = definitions.pop("Policy")
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": definitions}
+    return dict(msgspec.to_builtins(schema))

@@ -1,0 +1,119 @@
+import json
+
+import pytest
+import yaml
+
+from sandbox import objects
+from webhook.cluster.documents import InvalidFile
+from webhook.cluster.snapshot import load_snapshot
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(*items, dump=yaml.safe_dump):
+        text = (
+            items[0]
+            if isinstance(items[0], str)
+            else dump({"apiVersion": "v1", "items": items, "kind": "List"})
+        )
+        (tmp_path / "snapshot").write_text(text)
+        return load_snapshot(tmp_path / "snapshot")
+
+    return load
+
+
+def indented_json(value):
+    return json.dumps(value, indent=4)
+
+
+def test_each_kind_reaches_its_table_and_others_are_passed_over(load):
+    store = load(
+        objects.namespace("shop"),
+        objects.node("n1"),
+        objects.pod("a", "shop"),
+        objects.deployment("web"),
+        objects.ref("Node", "theirs", api_version="longhorn.io/v1beta2"),
+        objects.reservation("r"),
+        objects.pod_group("g"),
+    )
+    tables = (store.namespaces, store.nodes, store.pods, store.reservations, store.group_tables[0])
+    assert [[each.name for each in table] for table in tables] == [["shop"], ["n1"], ["a"], ["r"], ["g"]]
+
+
+def test_nulls_and_bare_numbers_read_like_a_clean_file(load):
+    store = load("""
+apiVersion: v1
+kind: Pod
+metadata:
+  name: a
+  namespace:
+  labels:
+spec:
+  containers:
+  - resources: {requests: {cpu: 0.5, memory: }, limits: }
+status:
+  phase:
+""")
+    pod = store.pods.get("a", "default")
+    assert (pod.requests["cpu"], pod.flaw) == (500, "")
+
+
+@pytest.mark.parametrize("dump", [yaml.safe_dump, indented_json])
+@pytest.mark.parametrize(
+    ("mistyped", "key"),
+    [
+        (objects.pod("b", labels={"app": "b", "a.io/b": True}), 'metadata.labels["a.io/b"]'),
+        (objects.pod("b", annotations={"volcano.sh/preemptable": True}), '["volcano.sh/preemptable"]'),
+        (objects.pod("b", nodeSelector={"gpu": True}), "spec.nodeSelector.gpu"),
+        (objects.namespace("b", labels={"podrank.io/enabled": True}), '["podrank.io/enabled"]'),
+        (objects.reservation("b", labels={"marked": True}), "metadata.labels.marked"),
+        (objects.reservation("b", template_labels={"x": True}), "spec.template.metadata.labels.x"),
+    ],
+)
+def test_an_unquoted_label_value_is_an_error_with_its_key_and_line(load, tmp_path, dump, mistyped, key):
+    with pytest.raises(InvalidFile) as caught:
+        load(objects.pod("a"), mistyped, dump=dump)
+    lines = (tmp_path / "snapshot").read_text().splitlines()
+    line = next(number for number, text in enumerate(lines, 1) if ": true" in text)
+    assert f'line {line}: {mistyped["kind"]} "b": ' in str(caught.value)
+    assert f"{key}: without quotes this is the boolean true" in str(caught.value)
+
+
+def stored(manifest):
+    manifest["metadata"]["uid"] = "1"
+    return manifest
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        pytest.param(objects.reservation("r", cpu="lots"), id="bad quantity"),
+        pytest.param(objects.reservation("r", spec={"template": None}), id="no template"),
+        pytest.param(stored(objects.reservation("r", priority="high")), id="a stored template has no schema"),
+    ],
+)
+def test_an_odd_object_is_kept_in_its_cautious_form(load, odd):
+    store = load(odd, objects.pod("a"))
+    assert store.reservations.get("r").flaw
+    assert len(store.pods) == 1
+
+
+def test_a_junk_label_is_only_text(load):
+    store = load(objects.reservation("r", labels={"koordinator.sh/priority": "abc"}))
+    assert store.reservations.get("r").priority is None
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("apiVersion: v1\nitems:\n- {apiVersion: v1, kind: Namespace, metadata: {name: a}}\n", "cut short"),
+        ("NAME   READY\nweb    1/1\n", "expected a Kubernetes object"),
+        ("apiVersion: v1\nkind: pod\n", "write apiVersion: v1 and kind: Pod"),
+        ("apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\n", "write apiVersion: policy/v1 "),
+        ("apiVersion: v1\nkind: Namespace\nmetadata: {}\n", "it has no name"),
+        ("apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec: {containers: {a: b}}", "expected a list"),
+    ],
+)
+def test_nothing_is_lost_silently(load, text, expected):
+    with pytest.raises(InvalidFile, match=expected):
+        load(text)
