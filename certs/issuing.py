@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import ipaddress
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+AUTHORITY_PREFIX = "podrank-ca-"
 AUTHORITY_LIFETIME = timedelta(days=3650)
 """As long as kubeadm's own CA."""
 
@@ -38,19 +40,28 @@ class Pair:
 @dataclass(frozen=True)
 class Authority:
     certificate: x509.Certificate
-    key: ec.EllipticCurvePrivateKey
+    key: ec.EllipticCurvePrivateKey = field(compare=False)
 
     @classmethod
     def create(cls, *, at: datetime, lifetime: timedelta = AUTHORITY_LIFETIME) -> Authority:
         key = ec.generate_private_key(ec.SECP256R1())
         # OpenSSL picks an issuer by subject, so two CAs in one bundle must not share one.
-        subject = _subject(f"podrank-ca-{_key_id(key).digest.hex()[:12]}")
+        subject = _subject(f"{AUTHORITY_PREFIX}{_key_id(key).digest.hex()[:12]}")
         certificate = (
             _template(subject, key, at, at + lifetime, is_authority=True)
             .issuer_name(subject)
             .sign(key, hashes.SHA256())
         )
         return cls(certificate, key)
+
+    @classmethod
+    def find(cls, pem: bytes, among: Iterable[x509.Certificate], what: str) -> Authority:
+        """The CA that this key belongs to."""
+        key = _parse_key(pem, what)
+        for certificate in among:
+            if isinstance(key, ec.EllipticCurvePrivateKey) and certificate.public_key() == key.public_key():
+                return cls(certificate, key)
+        raise InvalidCertificate(f"{what} is not the ECDSA key of any certificate in ca.crt")
 
     def issue_server(self, names: Iterable[str], *, at: datetime, lifetime: timedelta) -> Pair:
         """A serving certificate for these DNS names and IP addresses."""
@@ -94,15 +105,16 @@ def parse_certificates(pem: bytes, what: str) -> list[x509.Certificate]:
 def check_pair(pair: Pair, *, at: datetime) -> x509.Certificate:
     """The pair's leaf, if the key is its own and it has not expired."""
     leaf = parse_certificates(pair.certificate, "tls.crt")[0]
-    try:
-        key = serialization.load_pem_private_key(pair.key, password=None)
-    except (ValueError, TypeError, UnsupportedAlgorithm) as error:
-        raise InvalidCertificate("tls.key holds no unencrypted PEM private key") from error
-    if key.public_key() != leaf.public_key():
+    if _parse_key(pair.key, "tls.key").public_key() != leaf.public_key():
         raise InvalidCertificate("tls.key is not the key of tls.crt")
     if leaf.not_valid_after_utc <= at:
         raise InvalidCertificate(f"tls.crt expired on {leaf.not_valid_after_utc:%Y-%m-%d %H:%M} UTC")
     return leaf
+
+
+def spelling(name: str) -> str:
+    """A DNS name or IP address as `names_of` would give it back."""
+    return str(_alternative(name).value)
 
 
 def names_of(certificate: x509.Certificate) -> set[str]:
@@ -112,6 +124,21 @@ def names_of(certificate: x509.Certificate) -> set[str]:
     except x509.ExtensionNotFound:
         return set()
     return {str(name.value) for name in alternatives.value}
+
+
+def is_issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True
+
+
+def _parse_key(pem: bytes, what: str) -> PrivateKeyTypes:
+    try:
+        return serialization.load_pem_private_key(pem, password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm) as error:
+        raise InvalidCertificate(f"{what} holds no unencrypted PEM private key") from error
 
 
 def _subject(name: str) -> x509.Name:

@@ -11,6 +11,8 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
+from webhook.server.http import Failure, error_reply
+
 
 class InvalidTokens(Exception):
     """The message never quotes the file."""
@@ -26,7 +28,7 @@ class Callers:
         self._expiry = Gauge(
             "podrank_client_certificate_expiry_timestamp_seconds",
             "When the certificate that a caller last presented expires.",
-            ["name"],
+            ["caller"],
             registry=registry,
         )
         for reason in ("name", "token", "anonymous"):
@@ -68,8 +70,9 @@ class Callers:
 
     def _refuse(self, status: int, reason: str, message: str) -> web.Response:
         self._refused.labels(reason).inc()
-        challenge = {hdrs.WWW_AUTHENTICATE: 'Bearer realm="podrank"'} if status == 401 else None
-        response = web.json_response({"error": message}, status=status, headers=challenge)
+        response = error_reply(Failure(status, message))
+        if status == 401:
+            response.headers[hdrs.WWW_AUTHENTICATE] = 'Bearer realm="podrank"'
         response.force_close()
         return response
 

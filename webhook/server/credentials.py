@@ -23,6 +23,20 @@ POLL_SECONDS = 1
 UNUSABLE = (OSError, InvalidCertificate, InvalidTokens)
 
 
+class Source:
+    """Says when a source of credentials goes bad: once in the log, and for as long as it lasts in a gauge."""
+
+    def __init__(self, name: str, failing: Gauge) -> None:
+        self._name, self._failing = name, failing.labels(name)
+        self._problem: str | None = None
+
+    def report(self, problem: str | None) -> None:
+        if problem and problem != self._problem:
+            log.warning("credentials_unusable", source=self._name, cause=problem)
+        self._problem = problem
+        self._failing.set(problem is not None)
+
+
 class Credentials:
     """Everything is loaded once here, where a fault stops the start. `jobs` keep the last good value."""
 
@@ -66,25 +80,20 @@ class Credentials:
             apply(*loaded)
         except UNUSABLE as error:
             raise CannotStart(f"--{source} {location}: {_explain(error)}") from error
-        failing = self.failing.labels(source)
+        health = Source(source, self.failing)
 
         async def follow() -> None:
             nonlocal loaded
-            reported = None
             while True:
                 await asyncio.sleep(POLL_SECONDS)
-                problem = None
                 try:
                     if (contents := read()) != loaded:
                         apply(*contents)
                         loaded = contents
                         log.info("credentials_reloaded", source=source)
+                    health.report(None)
                 except UNUSABLE as error:
-                    problem = _explain(error)
-                if problem and problem != reported:
-                    log.warning("credentials_rejected", source=source, error=problem)
-                reported = problem
-                failing.set(problem is not None)
+                    health.report(_explain(error))
 
         self.jobs.append(follow)
 

@@ -89,7 +89,7 @@ class Listener:
             try:
                 client, peer = await loop.sock_accept(self._socket)
             except OSError as error:
-                log.warning("accept_failed", address=str(self.address), error=str(error))
+                log.warning("accept_failed", address=str(self.address), cause=str(error))
                 await asyncio.sleep(SWEEP_SECONDS)
                 continue
             self._make_room()
@@ -112,7 +112,7 @@ class Listener:
         except OSError as error:
             # A bare connect and close is a TCP health check, and no news.
             if not isinstance(error, ConnectionResetError):
-                log.debug("handshake_failed", peer=connection.peer, error=str(error))
+                log.debug("handshake_failed", peer=connection.peer, cause=str(error))
                 self._on_drop("handshake")
             self._connections.pop(connection, None)
         finally:

@@ -33,7 +33,7 @@ class _Libraries(logging.Handler):
         error = record.exc_info[1] if record.exc_info else None
         if isinstance(error, HttpProcessingError | ConnectionError):
             # The caller's fault. The message quotes what was sent, which may be a token.
-            log.debug("bad_connection", error=type(error).__name__)
+            log.debug("bad_connection", cause=type(error).__name__)
         else:
             log.log(
                 record.levelno, "library", logger=record.name, message=record.getMessage(), exc_info=error

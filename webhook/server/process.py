@@ -21,6 +21,7 @@ from webhook.server.policy_file import PolicyFile
 from webhook.server.probes import probe_app
 from webhook.server.service import Context, Job, Service
 from webhook.server.settings import CannotStart, Settings
+from webhook.server.shared_certificates import SharedCertificates
 
 log = structlog.get_logger()
 
@@ -56,6 +57,8 @@ async def run(settings: Settings, build: Callable[[Context], Service]) -> None:
                 context = replace(context, api=await stack.enter_async_context(connect(settings.kubeconfig)))
         except (InvalidPolicy, InvalidFile, ClusterError) as error:
             raise CannotStart(str(error)) from error
+        if context.api and settings.cert_secret:
+            credentials.jobs.append(SharedCertificates(context.api, settings, credentials).follow)
         service = build(context)
         if credentials.callers:
             credentials.callers.guard(service.app)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ipaddress
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+_ADDRESS = re.compile(r"(?P<host>\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9.-]*):(?P<port>[0-9]{1,5})")
 
 
 class CannotStart(Exception):
@@ -21,10 +24,10 @@ class Address:
     @classmethod
     def parse(cls, text: str, flag: str) -> Address:
         """HOST:PORT, [IPV6]:PORT, or :PORT for every interface of both families."""
-        host, colon, port = text.strip().rpartition(":")
-        if not (colon and port.isascii() and port.isdigit() and len(port) <= 5 and int(port) <= 65535):
+        form = _ADDRESS.fullmatch(text.strip())
+        if not form or int(form["port"]) > 65535:
             raise CannotStart(f"{flag} {text!r} is not HOST:PORT, such as 127.0.0.1:8443")
-        return cls(host.removeprefix("[").removesuffix("]"), int(port))
+        return cls(form["host"].strip("[]"), int(form["port"]))
 
     @property
     def is_loopback(self) -> bool:

@@ -1,0 +1,75 @@
+"""The MutatingWebhookConfiguration, of which podrank writes `caBundle` and nothing else."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import msgspec
+
+from webhook.cluster.errors import ClusterError
+from webhook.model.meta import Wire
+
+if TYPE_CHECKING:
+    from webhook.cluster.api import Api
+
+COLLECTION = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
+
+
+class _Metadata(Wire):
+    name: str
+    resource_version: str
+
+
+class ServiceReference(Wire):
+    namespace: str
+    name: str
+
+
+class ClientConfig(Wire):
+    service: ServiceReference | None = None
+    ca_bundle: bytes = b""
+
+
+class Webhook(Wire):
+    name: str
+    client_config: ClientConfig
+    failure_policy: str = "Fail"
+
+
+class Configuration(Wire):
+    metadata: _Metadata
+    webhooks: tuple[Webhook, ...] = ()
+
+    @property
+    def bundles(self) -> list[bytes]:
+        return [webhook.client_config.ca_bundle for webhook in self.webhooks]
+
+
+async def read_configuration(api: Api, name: str) -> Configuration | None:
+    try:
+        return msgspec.json.decode(await api.call("GET", _path(name)), type=Configuration)
+    except ClusterError as error:
+        if error.status == 404:
+            return None
+        raise
+
+
+async def publish(api: Api, configuration: Configuration, bundle: bytes) -> bool:
+    """Whether anything had to change. Raises a 409 if the configuration has changed since it was read."""
+    value = msgspec.to_builtins(bundle)
+    changes = [
+        {"op": "add", "path": f"/webhooks/{index}/clientConfig/caBundle", "value": value}
+        for index, current in enumerate(configuration.bundles)
+        if current != bundle
+    ]
+    if changes:
+        metadata = configuration.metadata
+        unchanged = {"op": "replace", "path": "/metadata/resourceVersion", "value": metadata.resource_version}
+        patch = [unchanged, *changes]
+        await api.call("PATCH", _path(metadata.name), patch, content_type="application/json-patch+json")
+    return bool(changes)
+
+
+def _path(name: str) -> str:
+    return f"{COLLECTION}/{quote(name, safe='')}"

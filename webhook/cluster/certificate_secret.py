@@ -1,0 +1,68 @@
+"""Reading and writing a Secret of certificates. Each write fails if another came first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import msgspec
+
+from webhook.cluster.errors import ClusterError
+from webhook.model.meta import Wire
+
+if TYPE_CHECKING:
+    from webhook.cluster.api import Api
+
+DEFAULT_NAME = "podrank-certs"
+
+
+class _Version(Wire):
+    resource_version: str = ""
+
+
+class Stored(Wire):
+    """With no resource version, there is no such Secret."""
+
+    metadata: _Version = _Version()
+    data: dict[str, bytes] = {}  # noqa: RUF012 (msgspec copies it)
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.metadata.resource_version)
+
+    def __repr__(self) -> str:
+        return f"Stored({', '.join(self.data)})"
+
+
+class CertificateSecret:
+    def __init__(self, api: Api, namespace: str, name: str) -> None:
+        self._api, self._name = api, name
+        self._collection = f"/api/v1/namespaces/{quote(namespace, safe='')}/secrets"
+        self._path = f"{self._collection}/{quote(name, safe='')}"
+        self.title = f"Secret {namespace}/{name}"
+
+    async def read(self) -> Stored:
+        try:
+            return msgspec.json.decode(await self._api.call("GET", self._path), type=Stored)
+        except ClusterError as error:
+            if error.status == 404:
+                return Stored()
+            raise
+
+    async def write(self, over: Stored, data: Mapping[str, bytes], remove: Iterable[str] = ()) -> Stored:
+        """Keys in neither `data` nor `remove` stay. Raises a 409 if the Secret is no longer `over`."""
+        encoded = msgspec.to_builtins(dict(data))
+        if over.exists:
+            patch = {
+                "metadata": {"resourceVersion": over.metadata.resource_version},
+                "data": dict.fromkeys(remove) | encoded,
+            }
+            reply = await self._api.call(
+                "PATCH", self._path, patch, content_type="application/merge-patch+json"
+            )
+        else:
+            metadata = {"name": self._name, "labels": {"app.kubernetes.io/managed-by": "podrank"}}
+            secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": encoded}
+            reply = await self._api.call("POST", self._collection, secret)
+        return msgspec.json.decode(reply, type=Stored)
