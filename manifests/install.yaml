@@ -428,7 +428,11 @@ webhooks:
     timeoutSeconds: 5
     # caBundle is filled in at run time, so applying this again leaves it alone.
     clientConfig:
-      service: {name: podrank, namespace: "podrank-system", path: /mutate, port: 443}
+      service:
+        name: podrank
+        namespace: "podrank-system"
+        port: 443
+        path: /mutate
     failurePolicy: Fail
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
@@ -447,7 +451,11 @@ webhooks:
     timeoutSeconds: 5
     # caBundle is filled in at run time, so applying this again leaves it alone.
     clientConfig:
-      service: {name: podrank, namespace: "podrank-system", path: /mutate, port: 443}
+      service:
+        name: podrank
+        namespace: "podrank-system"
+        port: 443
+        path: /mutate
     # A Reservation that misses the webhook has no priority, and so cannot be preempted.
     failurePolicy: Ignore
     rules:

@@ -7,10 +7,12 @@ import subprocess
 import yaml
 
 from sandbox.binaries import ROOT, binary
+from sandbox.chart_values import values_schema
 from sandbox.objects import Manifest
 from sandbox.podrank import OWN_NAMESPACE
 
 CHART = ROOT / "manifests" / "chart"
+SCHEMA = CHART / "values.schema.json"
 INSTALL = ROOT / "manifests" / "install.yaml"
 
 PREAMBLE = f"""\
@@ -62,4 +64,5 @@ def _turn(document: str) -> int:
 
 
 if __name__ == "__main__":
+    SCHEMA.write_bytes(values_schema())
     INSTALL.write_text(install_text())

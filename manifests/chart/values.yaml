@@ -47,6 +47,9 @@ decide:
   resources:
     requests: {cpu: 100m, memory: 400Mi}
 
+# The TLS port of both Services.
+servicePort: 443
+
 # Seconds that a stopping pod keeps answering, while nodes take it out of the Service.
 shutdownDelaySeconds: 10
 

@@ -10,6 +10,9 @@
 {{- if ne (len $ports) (len (uniq $ports)) }}
   {{- fail "webhook.port, webhook.probePort, decide.port and decide.probePort must all differ" }}
 {{- end }}
+{{- if eq (int .Values.servicePort) 8080 }}
+  {{- fail "servicePort cannot be 8080, which is the Services' metrics port" }}
+{{- end }}
 {{- if and .Values.hostNetwork (has 10250 $ports) }}
   {{- fail "with hostNetwork, port 10250 is the kubelet's: set webhook.port to a free one, such as 10260" }}
 {{- end }}

@@ -6,7 +6,7 @@ spec:
   selector:
     {{- include "podrank.selector" "webhook" | nindent 4 }}
   ports:
-    - {name: https, port: 443, targetPort: webhook}
+    - {name: https, port: {{ int .Values.servicePort }}, targetPort: webhook}
     - {name: metrics, port: 8080, targetPort: webhook-probes}
 {{- if .Values.decide.enabled }}
 ---
@@ -23,6 +23,6 @@ spec:
   selector:
     {{- include "podrank.selector" (ternary "decide" "webhook" .Values.decide.separate) | nindent 4 }}
   ports:
-    - {name: https, port: 443, targetPort: decide}
+    - {name: https, port: {{ int .Values.servicePort }}, targetPort: decide}
     - {name: metrics, port: 8080, targetPort: decide-probes}
 {{- end }}

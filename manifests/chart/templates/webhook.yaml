@@ -5,7 +5,11 @@ reinvocationPolicy: IfNeeded
 timeoutSeconds: {{ int .Values.webhook.timeoutSeconds }}
 # caBundle is filled in at run time, so applying this again leaves it alone.
 clientConfig:
-  service: {name: podrank, namespace: {{ .Release.Namespace | quote }}, path: /mutate, port: 443}
+  service:
+    name: podrank
+    namespace: {{ .Release.Namespace | quote }}
+    port: {{ int .Values.servicePort }}
+    path: /mutate
 {{- end -}}
 
 apiVersion: admissionregistration.k8s.io/v1
