@@ -15,6 +15,7 @@ class _Link:
     client: asyncio.StreamWriter
     server: asyncio.StreamWriter
     stalled: bool = False
+    revives: bool = False
 
     def abort(self) -> None:
         self.client.transport.abort()
@@ -47,10 +48,13 @@ class Proxy:
         self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join()
 
-    def stall(self) -> None:
-        """The connections open now go silent for good, without closing. New ones work."""
+    def stall(self, *, until_used: bool = False) -> None:
+        """The connections open now go silent for good, without closing. New ones work.
+
+        With `until_used`, one that carries a new request comes back, so only the watches stay silent.
+        """
         for link in self._links.copy():
-            link.stalled = True
+            link.stalled, link.revives = True, until_used
 
     def cut(self) -> None:
         """Resets the connections open now."""
@@ -98,6 +102,7 @@ class Proxy:
         tasks = [asyncio.create_task(receive()), asyncio.create_task(deliver())]
         try:
             while chunk := await requests.read(1 << 16):
+                link.stalled &= not link.revives
                 link.server.write(chunk)
         finally:
             self._links.discard(link)

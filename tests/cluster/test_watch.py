@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sandbox import objects
-from tests.support.watching import QUICK, eventually, following
+from tests.support.watching import QUICK, eventually, following, write_kubeconfig
 from webhook.cluster.api import connect
 from webhook.cluster.nesting import decode_any_depth
 from webhook.model.kinds import NAMESPACES, PODS, RESERVATIONS
@@ -67,25 +67,14 @@ def script():
 
 
 @pytest.fixture
-async def write_kubeconfig(aiohttp_raw_server, script, tmp_path):
+async def kubeconfig_with(aiohttp_raw_server, script, tmp_path):
     server = await aiohttp_raw_server(script.handle)
-
-    def write(token):
-        config = {
-            "clusters": [{"name": "a", "cluster": {"server": f"http://{server.host}:{server.port}"}}],
-            "users": [{"name": "a", "user": {"token": token}}],
-            "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
-            "current-context": "a",
-        }
-        (path := tmp_path / "kubeconfig").write_text(json.dumps(config))
-        return path
-
-    return write
+    return lambda token: write_kubeconfig(tmp_path, {"server": f"http://{server.host}:{server.port}"}, token)
 
 
 @pytest.fixture
-async def api(write_kubeconfig):
-    async with connect(write_kubeconfig("old")) as connected:
+async def api(kubeconfig_with):
+    async with connect(kubeconfig_with("old")) as connected:
         yield connected
 
 
@@ -165,8 +154,8 @@ async def test_a_410_does_not_make_an_old_cache_look_fresh(api, script):
         assert not watch.fresh
 
 
-async def test_a_rotated_token_is_read_again(api, script, write_kubeconfig):
-    write_kubeconfig("new")
+async def test_a_rotated_token_is_read_again(api, script, kubeconfig_with):
+    kubeconfig_with("new")
     script.lists.put_nowait(web.Response(status=401))
     script.will_list(A)
     async with following(api, NAMESPACES, PATIENT) as watch:

@@ -115,6 +115,22 @@ def test_a_namespace_that_podrank_has_not_seen_yet(kube, new_namespace):
     assert rank_of(kube.create(pod("a", new_namespace()))) == BATCH
 
 
+def test_a_namespace_and_its_quota_while_the_watches_are_silent(kube, proxy, new_namespace):
+    kube.create(priority_class("capped", 44))
+    wait_for_rank(
+        kube, pod("a", new_namespace(), priority_class="capped"), ("podrank.capped.44.never", 44, NEVER)
+    )
+    proxy.stall(until_used=True)
+    try:
+        kube.create_with_status(objects.quota("cap", namespace := new_namespace(), classes=["capped"]))
+        wait_for(
+            lambda: "exceeded quota" in refusal(kube, pod("a", namespace, priority_class="capped")),
+            timeout=10,
+        )
+    finally:
+        proxy.cut()
+
+
 def test_a_class_that_only_has_the_right_name_is_never_used(kube, new_namespace):
     manifest = pod("a", new_namespace(), priority_class="taken")
     with existing(kube, priority_class("podrank.taken.5.never", 999)):

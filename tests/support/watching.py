@@ -1,6 +1,7 @@
 """Runs one watch in the test's own event loop."""
 
 import asyncio
+import json
 from contextlib import asynccontextmanager
 
 from sandbox.waiting import PATIENCE
@@ -8,6 +9,17 @@ from webhook.cluster.watch import Pace, Watch
 from webhook.model.store import Table
 
 QUICK = Pace(watch_seconds=1, grace=1, first_retry=0.01, longest_retry=0.1, absent_retry=0.02)
+
+
+def write_kubeconfig(folder, cluster, token):
+    config = {
+        "clusters": [{"name": "a", "cluster": cluster}],
+        "users": [{"name": "a", "user": {"token": token}}],
+        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        "current-context": "a",
+    }
+    (path := folder / "kubeconfig").write_text(json.dumps(config))
+    return path
 
 
 @asynccontextmanager

@@ -60,11 +60,18 @@ def put_object(kind: Kind[R], table: Table[R], body: Json) -> Key:
 
 
 async def list_into(
-    api: Api, kind: Kind[R], table: Table[R], progress: Callable[[int, int], None] = lambda _done, _left: None
+    api: Api,
+    kind: Kind[R],
+    table: Table[R],
+    progress: Callable[[int, int], None] = lambda _done, _left: None,
+    *,
+    namespace: str = "",
 ) -> str:
     """Updates the table in place, so that memory never doubles. Returns the version to watch from."""
     unseen = table.all_keys()
     query: dict[str, str | int] = {"limit": PAGE_SIZE}
+    if namespace:
+        query["fieldSelector"] = f"metadata.namespace={namespace}"
     done = 0
     while True:
         try:

@@ -5,18 +5,23 @@ import time
 from collections.abc import Callable
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from webhook.admission.outcome import Outcome, Patched, Unchanged
 from webhook.admission.pods import admit_pod
 from webhook.admission.reservations import admit_reservation, class_names_in
 from webhook.admission.review import AnyRequest, is_mirror
 from webhook.cluster.errors import ClusterError
+from webhook.cluster.listing import list_into
 from webhook.cluster.managed_classes import NOT_READY, ManagedClasses
 from webhook.model import names
-from webhook.model.kinds import NAMESPACES, PRIORITY_CLASSES, Kind, R
+from webhook.model.kinds import NAMESPACES, PRIORITY_CLASSES, QUOTAS, Kind, R
 from webhook.model.meta import NO_LABELS
 from webhook.model.pod_json import PodJson, PodSpec
 from webhook.model.priority_class import PriorityClass
+from webhook.model.quota import Quota
 from webhook.model.reservation import ReservationJson
+from webhook.model.store import Table
 from webhook.policy.managed import base_in
 from webhook.policy.ranker import Ranker, Terms
 from webhook.server.http import Failure
@@ -104,7 +109,21 @@ class Admitter:
         if name in self.ranker.exempt_namespaces:
             return None
         namespace = await self._read(NAMESPACES, name)
-        return self.ranker.terms_for(namespace) if namespace else None
+        terms = self.ranker.terms_for(namespace) if namespace else None
+        # A quota applied together with the namespace would be missing from the cache as well.
+        return terms and replace(terms, quotas=await self._live_quotas(name))
+
+    async def _live_quotas(self, namespace: str) -> tuple[Quota, ...]:
+        assert self._api is not None
+        quotas: Table[Quota] = Table()
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                await list_into(self._api, QUOTAS, quotas, namespace=namespace)
+        except (ClusterError, TimeoutError) as error:
+            raise Failure(
+                500, f"cannot list the quotas of {namespace}: {str(error) or 'timed out'}"
+            ) from error
+        return tuple(quota for quota in quotas if quota.class_terms)
 
     async def _look_for_class(self, name: str) -> None:
         """Only a live read can tell a mistyped name from a class that was applied a moment ago."""
