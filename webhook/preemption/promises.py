@@ -28,7 +28,8 @@ class Promises:
         return uid in self._victims
 
     def __len__(self) -> int:
-        return len(self._by_preemptor)
+        """Those that hold victims, and not just room."""
+        return sum(bool(promise.victims) for promise in self._by_preemptor.values())
 
     def add(self, promise: Promise) -> None:
         self._by_preemptor[promise.preemptor.uid] = promise

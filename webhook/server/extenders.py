@@ -1,19 +1,28 @@
 """What the two schedulers' extenders share."""
 
+import collections
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import msgspec
+import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from webhook.model.errors import Unreadable
 from webhook.model.kinds import PODS
 from webhook.model.pod import Pod
+from webhook.preemption.verdicts import Verdict
 from webhook.server.http import Failure
 
 MAX_BODY_BYTES = 64 * 2**20
 """Without nodeCacheCapable, kube-scheduler sends each victim whole: 500 nodes can take 12 MiB."""
 
 OUTCOMES = ("allowed", "replaced", "refused", "echoed")
+REFUSED = "PreemptionRefused"
+"""The reason of the Event on a preemptor."""
+
+log = structlog.get_logger()
 
 
 class ExtenderMetrics:
@@ -42,3 +51,19 @@ def read_preemptor(body: msgspec.Raw, field: str) -> Pod:
         return PODS.read(body)
     except Unreadable as error:
         raise Failure(400, f"{field}: {error}") from None
+
+
+@contextmanager
+def auditing(scheduler: str) -> Iterator[None]:
+    """Audit mode changes nothing, so nothing that goes wrong while deciding may reach the scheduler."""
+    try:
+        yield
+    except Exception as error:
+        unexpected = not isinstance(error, Failure)
+        log.warning("preemption_not_audited", scheduler=scheduler, cause=str(error), exc_info=unexpected)
+
+
+def counted(kept: Iterable[Verdict]) -> str:
+    """For an Event. Counts only: the victims may be another tenant's."""
+    counts = collections.Counter(verdict.reason for verdict in kept)
+    return ", ".join(f"{count} {reason}" for reason, count in sorted(counts.items()))

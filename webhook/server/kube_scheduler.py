@@ -7,21 +7,30 @@ import structlog
 from aiohttp import web
 from msgspec import field
 
-from webhook.model.kinds import Identity
+from webhook.model.kinds import Header, Identity
 from webhook.model.pod import Pod
-from webhook.preemption.offers import Answer, Offer, answer
+from webhook.preemption.offers import Answer, Offer, answer, promise, withdraw
 from webhook.preemption.preemptor import overrides
 from webhook.preemption.reasons import Reason
 from webhook.preemption.search import Steps
-from webhook.server.extenders import MAX_BODY_BYTES, ExtenderMetrics, read_preemptor
+from webhook.server.extenders import (
+    MAX_BODY_BYTES,
+    REFUSED,
+    ExtenderMetrics,
+    auditing,
+    counted,
+    read_preemptor,
+)
 from webhook.server.http import Failure, read_json
 from webhook.server.sidecar import Sidecar
 
+SCHEDULER = "kube-scheduler"
 DEADLINE_SECONDS = 0.5
 """Half of the shipped `httpTimeout`. While the scheduler waits for us it schedules no other pod."""
 MAX_OFFERED_PODS = 200_000
 """More than the largest cluster that Kubernetes supports."""
 LOGGED_REFUSALS = 1000
+"""Two for each node that the scheduler offers in the largest cluster. The counts cover them all."""
 
 log = structlog.get_logger()
 
@@ -60,37 +69,38 @@ class KubeSchedulerExtender:
     async def preempt(self, request: web.Request) -> PreemptReply:
         deadline = time.monotonic() + DEADLINE_SECONDS
         body = await read_json(request, PreemptRequest, MAX_BODY_BYTES)
-        pod, offers = read_preemptor(body.pod, "Pod"), _offers(body)
+        offers = _offers(body)
         # Nothing below awaits: no event or other call can come between an answer and its promise.
-        ranker = self._sidecar.cluster.ranker
-        if overrides(pod, ranker) or ranker.policy.audits:
-            if not overrides(pod, ranker):
-                self._audit(pod, offers, deadline)
-            self._metrics.count("kube-scheduler", "echoed")
-            return _reply(offers)
+        cluster = self._sidecar.cluster
+        if cluster.ranker.policy.audits:
+            with auditing(SCHEDULER):
+                pod = read_preemptor(body.pod, "Pod")
+                if not overrides(pod, cluster.ranker):
+                    self._decide(pod, offers, time.time(), deadline)
+            return self._echo(offers)
+        pod = read_preemptor(body.pod, "Pod")
+        if overrides(pod, cluster.ranker):
+            log.info("preemption_decided", scheduler=SCHEDULER, preemptor=str(pod.ref), outcome="echoed")
+            return self._echo(offers)
 
-        at = time.time()
+        at, version = time.time(), _version(body.pod)
+        withdraw(pod, version, cluster)
         decided = self._decide(pod, offers, at, deadline)
-        self._metrics.count("kube-scheduler", _outcome(decided))
+        self._metrics.count(SCHEDULER, _outcome(decided))
         if (choice := decided.choice) is None:
-            self._sidecar.events.emit(
-                pod, "PreemptionRefused", _refusal_note(decided, len(offers)), "Warning"
-            )
+            if offers:
+                self._sidecar.events.emit(pod, REFUSED, _refusal_note(decided, len(offers)), "Warning")
             return _reply({})
-        victims = [victim.uid for victim in choice.victims]
-        self._sidecar.cluster.promise(pod, choice.node, victims, at)
-        return _reply({choice.node: Offer(victims, choice.violations)})
+        promise(pod, version, choice, cluster, at)
+        return _reply({choice.node: Offer([victim.uid for victim in choice.victims], choice.violations)})
 
-    def _audit(self, pod: Pod, offers: dict[str, Offer], deadline: float) -> None:
-        try:
-            self._decide(pod, offers, time.time(), deadline)
-        except Failure as failure:
-            log.warning("preemption_not_audited", preemptor=str(pod.ref), cause=str(failure))
+    def _echo(self, offers: dict[str, Offer]) -> PreemptReply:
+        self._metrics.count(SCHEDULER, "echoed")
+        return _reply(offers)
 
     def _decide(self, pod: Pod, offers: dict[str, Offer], at: float, deadline: float) -> Answer:
         self._sidecar.require_fresh_cache()
         cluster = self._sidecar.cluster
-        cluster.release(pod)
         decided = _finish_by(deadline, answer(pod, offers, cluster, at))
         victims = decided.choice.victims if decided.choice else ()
         self._sidecar.count(verdict.reason for verdict in decided.kept)
@@ -99,7 +109,7 @@ class KubeSchedulerExtender:
         )
         log.info(
             "preemption_decided",
-            scheduler="kube-scheduler",
+            scheduler=SCHEDULER,
             mode=cluster.ranker.policy.mode,
             preemptor=str(pod.ref),
             outcome=_outcome(decided),
@@ -125,6 +135,13 @@ def _offers(body: PreemptRequest) -> dict[str, Offer]:
         node: Offer([_uid(victim) for victim in victims.pods or ()], victims.violations)
         for node, victims in lists.items()
     }
+
+
+def _version(pod: msgspec.Raw) -> str:
+    try:
+        return msgspec.json.decode(pod, type=Header).metadata.resource_version
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Failure(400, f"Pod: {error}") from None
 
 
 def _uid(victim: Victim | None) -> str:
@@ -154,7 +171,7 @@ def _finish_by(deadline: float, steps: Steps[Answer]) -> Answer:
             next(steps)
         except StopIteration as done:
             decided = done.value
-    raise Failure(503, f"no answer within {DEADLINE_SECONDS} s; the scheduler will try again")
+    raise Failure(503, f"no answer within {DEADLINE_SECONDS} s")
 
 
 def _outcome(decided: Answer) -> str:
@@ -162,10 +179,9 @@ def _outcome(decided: Answer) -> str:
 
 
 def _refusal_note(decided: Answer, offered: int) -> str:
-    """Counts only: the victims may be another tenant's."""
-    counts = [f"{count} {reason}" for reason, count in decided.refused.items()]
+    note = f"podrank allowed no preemption on the {offered} node(s) offered."
+    if decided.kept:
+        note += f" Victims kept: {counted(decided.kept)}."
     if decided.unknown_nodes:
-        counts.append(f"{decided.unknown_nodes} node(s) with pods that podrank has not seen yet")
-    return (
-        f"podrank allowed no preemption on the {offered} node(s) offered. Victims kept: {', '.join(counts)}."
-    )
+        note += f" {decided.unknown_nodes} node(s) had victims that podrank has not seen there."
+    return note
