@@ -23,7 +23,8 @@ webhook:
   probePort: 8080
   resources:
     requests: {cpu: 100m, memory: 128Mi}
-    limits: {memory: 512Mi}
+    # Room for the buffers of 1,024 connections, so that stalled clients cannot get it killed.
+    limits: {memory: 1Gi}
   autoscaling:
     enabled: false
     maxReplicas: 6

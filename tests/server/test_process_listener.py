@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import ssl
+import weakref
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -68,7 +70,10 @@ class Server:
     async def __aenter__(self):
         async def measure(request):
             self.reading.set()
-            return web.Response(text=str(len(await request.read())))
+            self.handling = weakref.ref(local := asyncio.Event())  # noqa: F841 (lives as long as this frame)
+            with contextlib.suppress(ConnectionError):
+                await request.read()
+            return web.Response(text="read")
 
         app = web.Application()
         app.router.add_post("/", measure)
@@ -129,15 +134,45 @@ async def test_a_stall_is_cut_off_in_time(stall, reason):
 
 @on_uvloop
 async def test_half_sent_bodies_share_a_budget_and_the_largest_goes():
-    async with Server(body_bytes=100_000) as server:
-        small = await server.connect(STALLS["body"])
+    async with Server(request_bytes=100_000) as server:
+        small = await server.connect(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\no")
         large = await server.connect(STALLS["body"] + b"x" * 200_000)
 
         await large.hung_up()
 
-        small.writer.write(b"x" * (900_000 - 3))
+        small.writer.write(b"k")
         assert await small.reply() == (200, False)
         assert server.drops == ["memory"]
+
+
+@on_uvloop
+async def test_an_idle_connection_that_holds_a_large_request_gives_way_to_a_larger_one():
+    def request(size):
+        return b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s" % (size, b"x" * size)
+
+    async with Server(request_bytes=1_000_000) as server:
+        idle = await server.connect(request(600_000))
+        await idle.reply()
+
+        larger = await server.connect(request(900_000)[:-1])
+
+        await idle.hung_up()
+        larger.writer.write(b"x")
+        assert (await larger.reply(), server.drops) == ((200, False), ["memory"])
+
+
+@on_uvloop
+async def test_an_abandoned_body_is_freed_without_the_garbage_collector():
+    async with Server() as server:
+        client = await server.connect(STALLS["body"])
+        await server.reading.wait()
+        gc.disable()
+        try:
+            client.writer.transport.abort()
+            while server.handling():  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+        finally:
+            gc.enable()
 
 
 @pytest.mark.parametrize(("path", "status"), [("/", 200), ("/absent", 404)])

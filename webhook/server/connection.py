@@ -5,28 +5,62 @@ So this class, and no other, reads the state that its base class already keeps.
 """
 
 import asyncio
+from collections.abc import Callable
 
 from aiohttp import web
 
 KEEPALIVE_SECONDS = 120
 """Outlasts the API server's 90 s idle limit, so that it always hangs up first."""
 
+MAX_HEADERS, MAX_HEADER_BYTES = 32, 4096
+"""The API server sends about six. aiohttp's defaults would let each stalled client hold a megabyte."""
+
+
+class Meter:
+    """Calls `look` each time the connections that share it have received another `step` bytes."""
+
+    def __init__(self, step: int, look: Callable[[], None]) -> None:
+        self.step = self.left = step
+        self.look = look
+
 
 class Connection(web.RequestHandler):
-    def __init__(self, server: web.Server, peer: str) -> None:
+    def __init__(self, server: web.Server, peer: str, meter: Meter) -> None:
         loop = asyncio.get_running_loop()
         super().__init__(
             server,
             loop=loop,
             keepalive_timeout=KEEPALIVE_SECONDS,
+            max_headers=MAX_HEADERS,
+            max_field_size=MAX_HEADER_BYTES,
             auto_decompress=False,
             access_log=None,  # type: ignore[arg-type]
         )
         self.peer = peer
+        self.held = 0
+        """The bytes of its latest request, which aiohttp keeps until the next one arrives."""
+        self._meter = meter
         self.handshake: asyncio.Task[None] | None = None
         self._accepted_at = loop.time()
         self._retiring = False
         self._upload: tuple[int, float] | None = None
+
+    def data_received(self, data: bytes) -> None:
+        """A timer would be too late: one turn of the event loop can read hundreds of megabytes."""
+        requests, size, meter = self._request_count, len(data), self._meter
+        super().data_received(data)
+        self.held = self.held + size if requests == self._request_count else size
+        meter.left -= size
+        if meter.left < 0:
+            meter.left = meter.step
+            meter.look()
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        """The error's traceback would hold a half-read body in a cycle, until the next full collection."""
+        error = exc or ConnectionResetError("Connection lost")
+        if self._task_handler is not None:
+            self._task_handler.add_done_callback(lambda _: error.with_traceback(None))
+        super().connection_lost(error)
 
     @property
     def open(self) -> bool:
@@ -41,14 +75,17 @@ class Connection(web.RequestHandler):
         """When its last reply went out; before the first, when it was accepted."""
         return max(self._accepted_at, self._next_keepalive_close_time - KEEPALIVE_SECONDS)
 
-    def upload(self, now: float) -> tuple[int, float]:
-        """The bytes of a half-received body, and the seconds since a call here first saw that body."""
-        request = self._current_request
-        if request is None or request.content.is_eof():
-            return 0, 0
+    @property
+    def uploading(self) -> bool:
+        return self._current_request is not None and not self._current_request.content.is_eof()
+
+    def upload_seconds(self, now: float) -> float:
+        """Since a call here first saw the body that is still arriving."""
+        if not self.uploading:
+            return 0
         if self._upload is None or self._upload[0] != self._request_count:
             self._upload = self._request_count, now
-        return request.content.total_bytes, now - self._upload[1]
+        return now - self._upload[1]
 
     def retire(self) -> None:
         """Send `Connection: close` with the next reply. Hanging up unannounced could cut off a POST."""

@@ -13,7 +13,7 @@ import structlog
 from aiohttp import web
 
 from certs.contexts import ServerTls
-from webhook.server.connection import Connection
+from webhook.server.connection import Connection, Meter
 from webhook.server.settings import Address, CannotStart
 
 log = structlog.get_logger()
@@ -31,8 +31,8 @@ class Limits:
     """The TLS handshake timeout of Kubernetes' own clients."""
     body_seconds: float = 30
     """The longest timeout that a webhook may have."""
-    body_bytes: int = 64 << 20
-    """All half-received bodies together: nine of the largest AdmissionReviews."""
+    request_bytes: int = 64 << 20
+    """Held by all idle or half-sent connections together: nine of the largest AdmissionReviews."""
 
 
 class Listener:
@@ -44,6 +44,7 @@ class Listener:
         self.address = Address(address.host, self._socket.getsockname()[1])
         self._tls, self._limits, self._on_drop = tls, limits, on_drop
         self._connections: dict[Connection, ssl.SSLContext | None] = {}
+        self._meter = Meter(limits.request_bytes // 16, self._free_memory)
         self._draining = False
 
     def __len__(self) -> int:
@@ -93,7 +94,7 @@ class Listener:
                 await asyncio.sleep(SWEEP_SECONDS)
                 continue
             self._make_room()
-            connection = Connection(server, peer[0])
+            connection = Connection(server, peer[0], self._meter)
             context = self._connections[connection] = self._tls.context if self._tls else None
             connection.handshake = asyncio.create_task(self._shake_hands(connection, client, context))
             if self._draining:
@@ -141,13 +142,19 @@ class Listener:
         self._connections = {each: context for each, context in self._connections.items() if each.open}
 
     def _drop_slow_uploads(self, now: float) -> None:
-        room = self._limits.body_bytes
-        uploads = [(*connection.upload(now), connection) for connection in self._connections]
-        for size, seconds, connection in sorted(uploads, key=lambda upload: upload[0]):
-            room -= size
-            if seconds > self._limits.body_seconds:
+        for connection in list(self._connections):
+            if connection.upload_seconds(now) > self._limits.body_seconds:
                 self._drop(connection, "slow_body")
-            elif room < 0:
+
+    def _free_memory(self) -> None:
+        """Only a connection above its fair share goes: idle ones first, then the largest."""
+        waiting = [each for each in self._connections if each.connected and (each.uploading or not each.busy)]
+        excess = sum(each.held for each in waiting) - self._limits.request_bytes
+        share = self._limits.request_bytes // self._limits.connections
+        greedy = [each for each in waiting if each.held > share] if excess > 0 else []
+        for connection in sorted(greedy, key=lambda each: (each.busy, -each.held)):
+            if excess > 0:
+                excess -= connection.held
                 self._drop(connection, "memory")
 
     def _drop(self, connection: Connection, reason: str) -> None:

@@ -27,7 +27,7 @@ log = structlog.get_logger()
 
 LIMITS = {
     "serve": Limits(),
-    "decide": Limits(body_bytes=128 << 20),  # two of the largest extender requests
+    "decide": Limits(request_bytes=128 << 20),  # two of the largest extender requests
 }
 PROBE_LIMITS = Limits(connections=64)
 OPEN_FILES = 4096
