@@ -6,18 +6,19 @@ from typing import Any
 from webhook.cluster.documents import Document, read_file
 from webhook.cluster.flaws import find_flaw
 from webhook.model.errors import Unreadable
-from webhook.model.kinds import ALL_KINDS, Kind, kind_of
-from webhook.model.store import Store
+from webhook.model.kinds import ALL_KINDS, PODS, Kind, kind_of
+from webhook.model.pod import Pod
+from webhook.model.store import Store, Table
 
 _BUILT_IN = {kind.name.lower(): kind for kind in ALL_KINDS if not kind.custom}
 
 
-def load_snapshot(path: Path) -> Store:
-    """Raises `InvalidFile`."""
+def load_snapshot(path: Path, pods: Kind[Pod] = PODS) -> Store:
+    """Raises `InvalidFile`. `pods` lets a caller take more from each pod than its record keeps."""
     store = Store()
     for document in read_file(path):
         if kind := known_kind(document):
-            put_document(store, kind, document)
+            put_document(pods if kind is PODS else kind, store.table(kind), document)
     return store
 
 
@@ -33,7 +34,7 @@ def known_kind(document: Document) -> Kind[Any] | None:
     return None
 
 
-def put_document(store: Store, kind: Kind[Any], document: Document) -> None:
+def put_document(kind: Kind[Any], table: Table[Any], document: Document) -> None:
     try:
         record = document.read(kind.read)
     except Unreadable as error:
@@ -41,11 +42,11 @@ def put_document(store: Store, kind: Kind[Any], document: Document) -> None:
             raise document.unreadable(error) from None
         from webhook.cluster.listing import put_object  # brings in the logger, which is slow to import
 
-        put_object(kind, store.table(kind), document.body)
+        put_object(kind, table, document.body)
         return
     if not record.name:
         raise document.error("it has no name", ("metadata",))
-    store.table(kind).put(record)
+    table.put(record)
 
 
 def _is_typing_mistake(kind: Kind[Any], document: Document, error: Unreadable) -> bool:

@@ -1,0 +1,1 @@
+../webhook/examples/policy.yaml

@@ -1,0 +1,86 @@
+"""Finds the user's cluster as kubectl does."""
+
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from webhook.cli.terminal import fail
+
+if TYPE_CHECKING:
+    from webhook.cluster.api import Api
+
+T = TypeVar("T")
+
+Kubeconfig = Annotated[
+    Path | None,
+    typer.Option("--kubeconfig", metavar="FILE", help="Default: KUBECONFIG, else ~/.kube/config."),
+]
+Context = Annotated[
+    str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig context to use.")
+]
+
+
+@dataclass(frozen=True)
+class Connection:
+    kubeconfig: Path | None
+    """May be a list, as in KUBECONFIG. None inside a pod that has no kubeconfig."""
+    context: str | None = None
+    namespace: str = "default"
+
+    def run(self, work: "Callable[[Api], Awaitable[T]]") -> T:
+        """A call that fails ends the command with its message."""
+        import asyncio
+
+        from webhook.cluster.api import connect
+        from webhook.cluster.errors import ClusterError
+
+        async def connected() -> T:
+            async with connect(self.kubeconfig, self.context) as api:
+                return await work(api)
+
+        try:
+            return asyncio.run(connected())
+        except ClusterError as error:
+            fail(str(error))
+
+
+def find_connection(kubeconfig: Path | None, context: str | None) -> Connection:
+    """The context is chosen here: of several files, kubectl heeds the first and the client the last."""
+    listed = str(kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")
+    paths = [Path(each).expanduser() for each in listed.split(os.pathsep) if each]
+    paths = [path for path in paths if path.exists() and path.stat().st_size]
+    if not paths:
+        if not (kubeconfig or context) and "KUBERNETES_SERVICE_HOST" in os.environ:
+            return Connection(None)
+        fail(f"there is no kubeconfig at {listed}; give --kubeconfig, or set KUBECONFIG")
+    read = [_contexts_in(path) for path in paths]
+    context = context or next((current for current, _ in read if current), None)
+    namespaces = {name: namespace for _, known in reversed(read) for name, namespace in known.items()}
+    if context is None or context not in namespaces:
+        problem = f"no context {context}" if context else "no current context"
+        fail(f"{listed} has {problem}; choose one with --context: {', '.join(sorted(namespaces)) or 'none'}")
+    return Connection(Path(os.pathsep.join(map(str, paths))), context, namespaces[context])
+
+
+def _contexts_in(path: Path) -> tuple[str, dict[str, str]]:
+    """The current context, and each context's namespace."""
+    from webhook.model.errors import Unreadable
+    from webhook.model.text import as_utf8
+    from webhook.model.yaml_reader import read_yaml
+
+    try:
+        config = next(read_yaml(as_utf8(path.read_bytes())), None) or {}
+        return str(config.get("current-context") or ""), {
+            str(each["name"]): str(each["context"].get("namespace") or "default")
+            for each in config.get("contexts") or ()
+        }
+    except OSError as error:
+        fail(f"{path}: {error.strerror}")
+    except Unreadable as error:
+        fail(f"{path}: {error}")
+    except (AttributeError, LookupError, TypeError):
+        fail(f"{path} is not a kubeconfig")

@@ -1,0 +1,1 @@
+"""`podrank mutate`: admission, without a cluster."""

@@ -1,0 +1,1 @@
+"""`podrank preview`: its report for a terminal, and as a page."""

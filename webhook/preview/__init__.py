@@ -1,0 +1,1 @@
+"""What would change if a policy took effect, or namespaces opted in. Pure rules."""
