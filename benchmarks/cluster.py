@@ -14,7 +14,7 @@ import heapq
 import json
 import random
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -37,6 +37,8 @@ CLASSES |= {"critical": 100_000}
 PREEMPTOR_CLASSES = ("standard", "urgent", "critical")
 WAITING_GANG = "waiting-gang"
 """The name of the PodGroup whose pods are all pending."""
+MEBIBYTES_PER_MILLICPU = 4
+"""Of a node."""
 BUILT = datetime(2025, 1, 1, tzinfo=UTC)
 """Pods started in the 30 days after this."""
 
@@ -76,6 +78,10 @@ class Replica(NamedTuple):
     node: str
     workload: Workload
 
+    @property
+    def ref(self) -> Manifest:
+        return {"kind": "Pod", "namespace": self.namespace, "name": self.name}
+
 
 class Cluster:
     """Running pods are numbered from 0. Each `generation` of a number is a new pod in the same place."""
@@ -91,8 +97,8 @@ class Cluster:
         self.node_names = [f"node-{n:05}" for n in range(size.nodes)]
         self._units = [chance.choice(_NODE_UNITS) for _ in self.node_names]
         self.pods_on: dict[str, list[int]] = {name: [] for name in self.node_names}
-        self._nodes = [""] * size.pods
-        self._reserved = dict.fromkeys(chance.sample(self.node_names, size.reservations), 2000)
+        self.node_of = [""] * size.pods
+        self.reserved = dict.fromkeys(chance.sample(self.node_names, size.reservations), 2000)
         self.millicpu = self._fill_nodes(chance)
         """What each node has in all. Under one core of it is free."""
         served = [each for each in self.workloads if not each.gang and each.replicas > 1]
@@ -128,12 +134,12 @@ class Cluster:
         wanted = [self.workloads[owner].millicpu for owner in self._owners]
         order = chance.sample(range(self.size.pods), self.size.pods)
         order.sort(key=lambda pod: -min(wanted[pod], 1000))
-        used = [self._reserved.get(name, 0) for name in self.node_names]
+        used = [self.reserved.get(name, 0) for name in self.node_names]
         emptiest = sorted((used[node] / units, node) for node, units in enumerate(self._units))
         for pod in order:
             node = emptiest[0][1]
             used[node] += wanted[pod]
-            self._nodes[pod] = self.node_names[node]
+            self.node_of[pod] = self.node_names[node]
             self.pods_on[self.node_names[node]].append(pod)
             heapq.heapreplace(emptiest, (used[node] / self._units[node], node))
         # A node that a few large pods overfilled gets a size of its own, so that the rest stay full.
@@ -154,7 +160,7 @@ class Cluster:
         owner = self._owners[number]
         workload, serial = self.workloads[owner], number + generation * self.size.pods
         name = f"{workload.name}-{self._revision(owner, generation)}-{self._mixed(number) % 16**5:05x}"
-        return Replica(workload.namespace, name, self._uid(serial), self._nodes[number], workload)
+        return Replica(workload.namespace, name, self._uid(serial), self.node_of[number], workload)
 
     def pod(self, number: int, generation: int = 0, *, ready: bool = True, version: int = 1) -> bytes:
         owner, replica = self._owners[number], self.replica(number, generation)
@@ -182,9 +188,9 @@ class Cluster:
 
     def preemptor(self, number: int) -> Manifest:
         """A pod that is not in the cluster. Each number has a priority and requests of its own."""
-        return self.pending_pod(self._preempting(f"preemptor-{number}"), f"preemptor-{number}")
+        return self.pending_pod(self.preempting(f"preemptor-{number}"), f"preemptor-{number}")
 
-    def _preempting(self, name: str) -> Workload:
+    def preempting(self, name: str) -> Workload:
         chance = random.Random(f"{self.seed} {name}")
         base, millicpu = chance.choice(PREEMPTOR_CLASSES), chance.randint(1500, 4000)
         requests = millicpu, chance.randint(millicpu, 2 * millicpu)
@@ -193,7 +199,7 @@ class Cluster:
 
     @property
     def waiting_gang(self) -> Workload:
-        return replace(self._preempting(WAITING_GANG), replicas=self.size.waiting_gang, gang=True)
+        return replace(self.preempting(WAITING_GANG), replicas=self.size.waiting_gang, gang=True)
 
     def waiting_pods(self) -> Iterator[Manifest]:
         gang = self.waiting_gang
@@ -202,6 +208,10 @@ class Cluster:
     def objects(self, kind: str) -> Iterator[bytes]:
         if kind == "Pod":
             yield from map(self.pod, range(self.size.pods))
+        yield from self.fixed_objects(kind)
+
+    def fixed_objects(self, kind: str) -> Iterator[bytes]:
+        """All but the running pods, which have generations."""
         for manifest in self._manifests(kind):
             key = f"{kind}/{manifest['metadata']['name']}"
             manifest["metadata"].setdefault("uid", str(uuid.uuid5(uuid.UUID(int=self._salt), key)))
@@ -209,7 +219,7 @@ class Cluster:
             yield json.dumps(manifest, separators=(",", ":")).encode()
 
     def _manifests(self, kind: str) -> Iterator[Manifest]:
-        return {
+        makers: dict[str, Callable[[], Iterator[Manifest]]] = {
             "Namespace": self._namespace_manifests,
             "PriorityClass": priority_classes,
             "Node": self._node_manifests,
@@ -217,7 +227,8 @@ class Cluster:
             "PodGroup": self._groups,
             "Reservation": self._reservations,
             "Pod": self.waiting_pods,
-        }[kind]()
+        }
+        return makers[kind]() if kind in makers else iter(())
 
     def _namespace_manifests(self) -> Iterator[Manifest]:
         for name in self.namespaces:
@@ -229,7 +240,12 @@ class Cluster:
             slots = 110 if len(self.pods_on[name]) < 100 else 250
             zone, time = f"zone-{number % 3}", objects.timestamp(BUILT)
             yield bodies.node(
-                name, millicpu=millicpu, mebibytes=4 * millicpu, pods=slots, zone=zone, time=time
+                name,
+                millicpu=millicpu,
+                mebibytes=MEBIBYTES_PER_MILLICPU * millicpu,
+                pods=slots,
+                zone=zone,
+                time=time,
             )
 
     def _budgets(self) -> Iterator[Manifest]:
@@ -256,7 +272,7 @@ class Cluster:
             )
 
     def _reservations(self) -> Iterator[Manifest]:
-        for number, (node, millicpu) in enumerate(self._reserved.items()):
+        for number, (node, millicpu) in enumerate(self.reserved.items()):
             yield objects.reservation(
                 f"reservation-{number}",
                 labels={names.PREEMPTIBLE: "true"} if number % 2 else None,

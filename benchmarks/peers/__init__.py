@@ -1,0 +1,1 @@
+"""What podrank is compared with."""

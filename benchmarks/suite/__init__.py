@@ -1,0 +1,1 @@
+"""One module for each benchmark. Its `measure` yields rows of the table."""

@@ -1,0 +1,81 @@
+"""Dry-run pod creates through a real API server: with podrank, with CEL, and with no mutation.
+
+One API server has a namespace for each way, and wrk sends it the admission benchmark's pod over 16
+connections. podrank is registered as shipped. The peer is the MutatingAdmissionPolicy in peers/rank.yaml,
+and must return the same pod. The API server and podrank share one core, so a webhook gets no more CPU than
+CEL does in process; wrk has the other. Figures are medians of five 4 s rounds.
+"""
+
+import copy
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import yaml
+
+from benchmarks import peers, reviews
+from benchmarks.machine import server_core
+from benchmarks.results import Row
+from benchmarks.run import Run, require
+from benchmarks.wrk import Load, race, write_bodies
+from sandbox import objects
+from sandbox.control_plane import ControlPlane
+from sandbox.kube import ApiError, Kube
+from sandbox.objects import Manifest
+from sandbox.registration import register_webhook
+from sandbox.waiting import wait_for
+
+FLAGS = (
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+)
+RANKED = '"priorityClassName":"podrank.'
+EXPECTED = {"webhook": RANKED, "cel": RANKED, "plain": '"priority":0'}
+"""By namespace."""
+
+
+def _as_submitted(pod: Manifest, namespace: str) -> Manifest:
+    pod = copy.deepcopy(pod)
+    pod["metadata"] |= {"namespace": namespace}
+    pod["metadata"].pop("managedFields", None)
+    for filled_in in ("priority", "preemptionPolicy"):
+        pod["spec"].pop(filled_in, None)
+    return pod
+
+
+def _ranked(kube: Kube, pod: Manifest) -> Manifest:
+    def once_ranked() -> Manifest | None:
+        created = kube.create(pod, dry_run=True)
+        return created if "priorityClassName" in created["spec"] else None
+
+    return reviews.effect(wait_for(once_ranked, "a ranked pod", ignore=(ApiError,)))
+
+
+def measure(run: Run) -> Iterator[Row]:
+    pods = {name: _as_submitted(reviews.pod_of(reviews.ordinary(run)), name) for name in EXPECTED}
+    with ExitStack() as running:
+        with server_core():
+            control_plane = running.enter_context(ControlPlane(run.folder(), flags=FLAGS))
+        kube = control_plane.kube
+        kube.create_all(*(objects.namespace(name, enabled=name == "webhook") for name in pods))
+        kube.create_all(*yaml.safe_load_all(Path(peers.__file__).with_name("rank.yaml").read_bytes()))
+        register_webhook(
+            kube, running.enter_context(run.podrank("serve", kubeconfig=control_plane.kubeconfig))
+        )
+        require(_ranked(kube, pods["webhook"]) == _ranked(kube, pods["cel"]), "CEL and podrank disagree")
+        loads = {
+            name: Load(
+                f"{control_plane.url}{kube.collection_path(pod)}?dryRun=All",
+                write_bodies(run, [pod]),
+                EXPECTED[name],
+                seconds=run.pick(4, 1),
+                connections=16,
+                headers=kube.http.headers,
+            )
+            for name, pod in pods.items()
+        }
+        webhook, cel, plain = (each.per_second for each in race(run, 5, loads).values())
+    yield Row(
+        "Pod creates through the API server", webhook, "/s", "CEL policy", cel, at_least=1.1, charted=True
+    )
+    yield Row("Pod creates, beside no mutation", webhook, "/s", "none", plain)
