@@ -93,9 +93,10 @@ class Catalog:
         if self.global_default is None and self._leaves_pods_unclassed():
             bases.append(self.unnamed)
         for base in bases:
+            owner = self.classes.get(base.stock.class_name) if base.stock else None
             for fields in (base.fields(NEVER), base.fields(PREEMPT)):
                 if fields != base.stock:
-                    yield Variant(fields, base.name, base.stock and self.classes.get(base.stock.class_name))
+                    yield Variant(fields, base.name, owner)
 
     def _leaves_pods_unclassed(self) -> bool:
         defaults = [rule.default_class for rule in self.policy.rules if rule.default_class]
