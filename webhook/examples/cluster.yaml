@@ -50,7 +50,7 @@ status:
 ---
 apiVersion: v1
 kind: Node
-metadata: {name: node-2}
+metadata: {name: node-2, labels: {pool: training}}
 status:
   allocatable: {cpu: 8, memory: 32Gi, pods: 110}
 ---
@@ -250,10 +250,11 @@ metadata:
   annotations: {scheduling.k8s.io/group-name: retrain}
   ownerReferences: [{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, name: retrain, uid: retrain, controller: true}]
 spec:
+  nodeSelector: {pool: training}
   priorityClassName: podrank.koord-mid.7500.preempt
   priority: 7500
   preemptionPolicy: PreemptLowerPriority
-  containers: [{name: main, image: example.com/retrain, resources: {requests: {cpu: 2, memory: 4Gi}}}]
+  containers: [{name: main, image: example.com/retrain, resources: {requests: {cpu: 1, memory: 2Gi}}}]
 status: {phase: Pending}
 ---
 apiVersion: v1
@@ -265,10 +266,11 @@ metadata:
   annotations: {scheduling.k8s.io/group-name: retrain}
   ownerReferences: [{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, name: retrain, uid: retrain, controller: true}]
 spec:
+  nodeSelector: {pool: training}
   priorityClassName: podrank.koord-mid.7500.preempt
   priority: 7500
   preemptionPolicy: PreemptLowerPriority
-  containers: [{name: main, image: example.com/retrain, resources: {requests: {cpu: 2, memory: 4Gi}}}]
+  containers: [{name: main, image: example.com/retrain, resources: {requests: {cpu: 1, memory: 2Gi}}}]
 status: {phase: Pending}
 ---
 # node-3 is reserved. Only the first of its Reservations has both a priority and the mark.

@@ -69,7 +69,9 @@ def _row(change: Change) -> dict[str, Any]:
         "pods": change.pods,
         "effects": change.effects,
         "before": [words.rank(change.before), change.before.priority_class_name],
-        "after": [words.rank(after), after.priority_class_name if after else ""],
+        "after": ["", "unchanged"]
+        if after == change.before
+        else [words.rank(after), after.priority_class_name if after else ""],
         "lead": [printable(line) for line in lead if line],
         "why": printable("; ".join(why)),
     }

@@ -44,8 +44,8 @@ def headline(report: Report) -> str:
     total, found = totals(report), []
     if total.at_risk:
         found.append(
-            f"With a stock scheduler, new possible victims: {counted(total.at_risk, 'running pod')}. "
-            f"With podrank's extender: {total.unguarded:,}."
+            f"{counted(total.at_risk, 'running pod')} would be newly at risk of preemption with a stock "
+            f"scheduler, and {total.unguarded:,} with podrank's extender."
         )
     if total.refused:
         found.append(f"New pods of {counted(total.refused, 'workload')} would be refused.")
