@@ -1,0 +1,164 @@
+"""Leader election on a Lease. Replicas never compare clocks: each times what it sees with its own."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import math
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import msgspec
+import structlog
+
+from webhook.cluster.errors import ClusterError
+from webhook.model.kinds import Identity
+from webhook.model.meta import Wire
+
+if TYPE_CHECKING:
+    from webhook.cluster.api import Api
+
+RELEASE_SECONDS = 2.0
+"""Within the time that a job gets to tidy up at exit."""
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The figures of Kubernetes' own controllers."""
+
+    duration: int = 15
+    """How long the others wait after the last renewal that they saw."""
+    acting: float = 10
+    """How long the holder acts after it began a renewal. Its last call must end within the difference."""
+    retry: float = 2
+
+
+class _Spec(Wire):
+    holder_identity: str | None = None
+    lease_duration_seconds: int | None = None
+    renew_time: str | None = None
+    lease_transitions: int | None = None
+
+
+class _Stored(Wire):
+    metadata: Identity
+    spec: _Spec = _Spec()
+
+
+class Lease:
+    def __init__(self, api: Api, name: str, timing: Timing | None = None) -> None:
+        self.identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
+        self._api, self._name, self._timing = api, name, timing or Timing()
+        self._namespace: str | None = None
+        self._acts_until = -math.inf
+        self._seen, self._seen_at = _Spec(), -math.inf
+        self._failure = ""
+
+    @property
+    def held(self) -> bool:
+        return time.monotonic() < self._acts_until
+
+    async def keep(self, wanted_in: Callable[[], str | None]) -> None:
+        """Contends in the namespace that `wanted_in` gives. While it gives None, makes no calls."""
+        try:
+            while True:
+                if (namespace := wanted_in()) != self._namespace:
+                    await self._release()
+                    self._namespace = namespace
+                if namespace is None:
+                    await asyncio.sleep(self._timing.retry / 4)
+                    continue
+                await self._try_to_hold()
+                await asyncio.sleep(self._timing.retry)
+        finally:
+            await self._release()
+
+    async def _try_to_hold(self) -> None:
+        """A failure is logged once, and not at every retry."""
+        was_held, failure = self.held, ""
+        try:
+            async with asyncio.timeout(self._timing.acting / 2):
+                await self._contend()
+        except TimeoutError:
+            failure = "the API server did not answer in time"
+        except ClusterError as error:
+            # 409: another replica was quicker.
+            failure = "" if error.status == 409 else str(error)
+        if failure and failure != self._failure:
+            log.warning("lease_failed", lease=self._title, cause=failure)
+        self._failure = failure
+        if self.held != was_held:
+            log.info(
+                "lease_acquired" if self.held else "lease_lost", lease=self._title, identity=self.identity
+            )
+
+    async def _contend(self) -> None:
+        stored = await self._read()
+        now = time.monotonic()
+        # A Lease that someone deletes is still its last holder's until it would have lapsed.
+        if stored is not None and stored.spec != self._seen:
+            self._seen, self._seen_at = stored.spec, now
+        holder = self._seen.holder_identity
+        if holder and holder != self.identity:
+            self._acts_until = -math.inf
+            if now < self._seen_at + (self._seen.lease_duration_seconds or self._timing.duration):
+                return
+        stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        spec = {
+            "holderIdentity": self.identity,
+            "leaseDurationSeconds": self._timing.duration,
+            "renewTime": stamp,
+        }
+        if holder != self.identity:
+            transitions = (self._seen.lease_transitions or 0) + (stored is not None)
+            spec |= {"acquireTime": stamp, "leaseTransitions": transitions}
+        self._seen, self._seen_at = (await self._write(stored, spec)).spec, now
+        self._acts_until = now + self._timing.acting
+
+    async def _release(self) -> None:
+        """Spares the next leader the wait. If this fails, the Lease lapses by itself."""
+        self._acts_until = -math.inf
+        if self._namespace is not None:
+            with contextlib.suppress(ClusterError, TimeoutError):
+                async with asyncio.timeout(RELEASE_SECONDS):
+                    stored = await self._read()
+                    if stored is not None and stored.spec.holder_identity == self.identity:
+                        await self._write(stored, {"holderIdentity": None})
+                        log.info("lease_released", lease=self._title, identity=self.identity)
+        self._namespace, self._seen = None, _Spec()
+
+    async def _read(self) -> _Stored | None:
+        try:
+            return msgspec.json.decode(await self._api.call("GET", self._path(self._name)), type=_Stored)
+        except ClusterError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def _write(self, over: _Stored | None, spec: dict[str, object]) -> _Stored:
+        """Raises a 409 if the Lease is no longer `over`."""
+        if over is None:
+            metadata = {"name": self._name, "labels": {"app.kubernetes.io/managed-by": "podrank"}}
+            reply = await self._api.call("POST", self._path(), {"metadata": metadata, "spec": spec})
+        else:
+            patch = {"metadata": {"resourceVersion": over.metadata.resource_version}, "spec": spec}
+            reply = await self._api.call(
+                "PATCH", self._path(self._name), patch, content_type="application/merge-patch+json"
+            )
+        return msgspec.json.decode(reply, type=_Stored)
+
+    def _path(self, name: str = "") -> str:
+        namespace = quote(self._namespace or "", safe="")
+        return f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}".rstrip("/")
+
+    @property
+    def _title(self) -> str:
+        return f"{self._namespace}/{self._name}"
