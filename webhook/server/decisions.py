@@ -12,6 +12,7 @@ from webhook.server.http import LATENCY_BUCKETS, Failure, error_reply, json_repl
 from webhook.server.kube_scheduler import KubeSchedulerExtender, PreemptReply, PreemptRequest
 from webhook.server.openapi import Route, openapi_document
 from webhook.server.queries import Queries
+from webhook.server.reservations import ReservationPreemption
 from webhook.server.service import Context, Service
 from webhook.server.sidecar import Sidecar
 from webhook.server.volcano import VolcanoExtender, VolcanoReply, VolcanoRequest
@@ -45,6 +46,9 @@ def decision_service(context: Context) -> Service:
     for route in routes:
         app.router.add_post(route.path, _handler(route, seconds.labels(route.path), failures))
     jobs = [*(watch.run for watch in sidecar.watches.all), sidecar.refresh_views, sidecar.events.write]
+    if context.api is not None:
+        reservations = ReservationPreemption(sidecar, context.api)
+        jobs += [reservations.lead, reservations.run]
     return Service(app, sidecar.watches.unusable, jobs)
 
 
