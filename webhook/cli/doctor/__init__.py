@@ -1,0 +1,1 @@
+"""The checks behind `podrank doctor`. None of them changes the cluster."""

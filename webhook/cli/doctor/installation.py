@@ -1,0 +1,140 @@
+"""Finds podrank in a cluster, by the names that the chart gives its parts."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import msgspec
+
+from webhook.cli.doctor.findings import Finding, failure, ok, warning
+from webhook.cluster.ca_bundle import Configuration, read_configuration
+from webhook.cluster.errors import ClusterError
+from webhook.cluster.listing import list_into
+from webhook.model.kinds import ADMISSION_KINDS
+from webhook.model.store import Store
+from webhook.policy.parse import InvalidPolicy, parse_policy
+from webhook.policy.ranker import Ranker, Terms
+from webhook.policy.schema import Policy
+
+if TYPE_CHECKING:
+    from webhook.cluster.api import Api
+
+NAME = "podrank"
+OURS = {"labelSelector": "app.kubernetes.io/name=podrank"}
+GUARD = "podrank-managed-classes"
+REAPPLY = "Apply the chart or manifests/install.yaml again."
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One of the two processes, and the Deployment that runs it."""
+
+    deployment: Json
+    container: Json
+
+    @property
+    def pod_spec(self) -> Json:
+        return dict(self.deployment["spec"]["template"]["spec"])
+
+    def flag(self, name: str) -> str | None:
+        values = (argument.partition("=") for argument in self.container.get("args", ()))
+        return next((value for flag, _, value in values if flag == name), None)
+
+
+@dataclass(frozen=True)
+class Installation:
+    api: Api
+    namespace: str
+    configuration: Configuration | None
+    deployments: list[Json]
+    ranker: Ranker
+    policy_error: str | None
+    """If set, `ranker` holds the default policy, which is not what the running pods use."""
+
+    def workload(self, command: str) -> Workload | None:
+        for deployment in self.deployments:
+            for container in deployment["spec"]["template"]["spec"]["containers"]:
+                if container.get("args", [])[:1] == [command]:
+                    return Workload(deployment, container)
+        return None
+
+    @property
+    def opted_in(self) -> dict[str, Terms]:
+        namespaces = sorted(each.name for each in self.ranker.store.namespaces)
+        return {name: terms for name in namespaces if (terms := self.ranker.terms(name))}
+
+    @property
+    def read_logs(self) -> str:
+        return f"kubectl -n {self.namespace} logs deployment/{NAME} -c webhook"
+
+
+async def find(api: Api, path: str, query: dict[str, str] | None = None) -> Json:
+    """Empty if there is no such object."""
+    try:
+        return msgspec.json.decode(await api.call("GET", path, query=query), type=Json)
+    except ClusterError as error:
+        if error.status == 404:
+            return {}
+        raise
+
+
+def namespace_of(configuration: Configuration | None, otherwise: str) -> str:
+    """podrank is wherever the API server calls it."""
+    services = (
+        webhook.client_config.service for webhook in (configuration.webhooks if configuration else ())
+    )
+    return next((service.namespace for service in services if service), otherwise)
+
+
+async def discover(api: Api, own_namespace: str) -> Installation:
+    configuration = await read_configuration(api, NAME)
+    namespace = namespace_of(configuration, own_namespace)
+    scope = f"namespaces/{quote(namespace, safe='')}"
+    deployments = (await find(api, f"/apis/apps/v1/{scope}/deployments", OURS)).get("items") or []
+    config_map = await find(api, f"/api/v1/{scope}/configmaps/{NAME}-policy")
+    policy, policy_error = Policy(), None
+    try:
+        policy = parse_policy(config_map["data"]["policy.yaml"].encode())
+    except KeyError:
+        policy_error = "it is missing, or has no key policy.yaml"
+    except InvalidPolicy as error:
+        policy_error = str(error)
+    store = Store()
+    for kind in ADMISSION_KINDS:
+        await list_into(api, kind, store.table(kind))
+    ranker = Ranker(store, policy, namespace)
+    return Installation(api, namespace, configuration, deployments, ranker, policy_error)
+
+
+async def check_parts(podrank: Installation) -> AsyncIterator[Finding]:
+    if podrank.configuration is None:
+        yield failure(f"There is no MutatingWebhookConfiguration {NAME}, so no pod is ranked.", REAPPLY)
+    if podrank.workload("serve") is None:
+        yield failure(
+            f"Namespace {podrank.namespace} has no podrank Deployment.",
+            "Install podrank, or say where it is with --podrank-namespace.",
+        )
+    for deployment in podrank.deployments:
+        name, wanted = deployment["metadata"]["name"], deployment["spec"]["replicas"]
+        ready = deployment.get("status", {}).get("readyReplicas", 0)
+        state = f"Deployment {name} has {ready} of {wanted} replicas ready."
+        look = f"See why with: kubectl -n {podrank.namespace} describe deployment,pods"
+        if ready == 0:
+            yield failure(state, look)
+        elif ready < wanted:
+            yield warning(state, look)
+        elif ready == 1:
+            yield warning(state, "Run at least two, so that losing a node does not stop it.")
+        else:
+            yield ok(state)
+    for plural in ("validatingadmissionpolicies", "validatingadmissionpolicybindings"):
+        if not await find(podrank.api, f"/apis/admissionregistration.k8s.io/v1/{plural}/{GUARD}"):
+            yield failure(
+                f"{plural}/{GUARD} is missing, so any pod can name a managed class and escape a quota.",
+                REAPPLY,
+            )

@@ -1,0 +1,109 @@
+"""How the policy sits with the cluster's classes and quotas."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+
+from webhook.cli.doctor.findings import Finding, failure, listed, ok, warning
+from webhook.cli.doctor.installation import Installation
+from webhook.model import names
+from webhook.model.ask import Ask
+from webhook.policy.catalog import Base, Catalog, fields_of
+from webhook.policy.managed import base_in
+from webhook.policy.rank import Rank, describe, rank
+
+UNNAMED = (Ask(), Ask(best_effort=True))
+"""The two kinds of pod that ask for nothing."""
+
+
+async def check_policy(podrank: Installation) -> AsyncIterator[Finding]:
+    policy = podrank.ranker.policy
+    if podrank.policy_error:
+        yield failure(
+            f"ConfigMap {podrank.namespace}/podrank-policy: {podrank.policy_error}",
+            "Mend it now: running pods keep the last good policy, but no new podrank pod can start.",
+        )
+        return
+    for rule in policy.rules:
+        if rule.default_class and not podrank.ranker.catalog.base(rule.default_class):
+            yield failure(
+                f"The defaultClass of {describe(rule)} is {rule.default_class}, which does not exist.",
+                "Create that PriorityClass, or name a tier.",
+            )
+    if policy.audits:
+        yield warning("The policy is in Audit mode: nothing is enforced.", "When ready, set mode: Enforce.")
+    else:
+        yield ok(f"The policy is enforced. Namespaces opted in: {len(podrank.opted_in)}.")
+
+
+async def check_classes(podrank: Installation) -> AsyncIterator[Finding]:
+    catalog = podrank.ranker.catalog
+    wanted = {variant.fields.class_name: variant.fields for variant in catalog.variants()}
+    missing = sorted(wanted.keys() - catalog.classes.keys())
+    wrong = sorted(
+        name for name in wanted.keys() - missing if fields_of(catalog.classes[name]) != wanted[name]
+    )
+    if missing:
+        yield failure(
+            f"Managed classes are missing: {listed(missing)}.",
+            f"A running replica creates them at once. See why none has: {podrank.read_logs}",
+        )
+    if wrong:
+        yield failure(
+            f"These classes do not hold what their names say: {listed(wrong)}.",
+            "Delete them; podrank then creates the right ones.",
+        )
+    if not missing and not wrong:
+        yield ok(f"All {len(wanted)} managed classes exist.")
+
+
+async def check_quotas(podrank: Installation) -> AsyncIterator[Finding]:
+    ranker, blocked = podrank.ranker, False
+    for namespace, terms in podrank.opted_in.items():
+        for quota in terms.quotas:
+            # Only what a pod is likely to ask for: nothing, or a class that the quota itself names.
+            mentioned = {name for term in quota.class_terms for name in term.values or ()}
+            asks = [*UNNAMED, *(_ask_for(name, ranker.catalog) for name in sorted(mentioned))]
+            ranks = (rank(ask, terms.rule, ranker.catalog, [quota]) for ask in asks)
+            held = [each for each in ranks if isinstance(each, Rank) and each.blocking_quotas]
+            if held:
+                blocked = True
+                bases = listed(sorted({each.base.name for each in held}))
+                yield failure(
+                    f"ResourceQuota {namespace}/{quota.name} stops podrank from ranking pods of {bases}.",
+                    " ".join(dict.fromkeys(f"{each.warnings[-1]}." for each in held)),
+                )
+    if not blocked:
+        yield ok("No ResourceQuota blocks a change of class.")
+
+
+async def check_overtaken(podrank: Installation) -> AsyncIterator[Finding]:
+    """A class that was made to outrank ordinary pods may now be below them."""
+    catalog = podrank.ranker.catalog
+    lifted: defaultdict[Base, list[str]] = defaultdict(list)
+    for namespace, terms in podrank.opted_in.items():
+        ranks = (rank(ask, terms.rule, catalog) for ask in UNNAMED)
+        if tiers := [
+            each.base for each in ranks if isinstance(each, Rank) and each.base.name in catalog.tiers
+        ]:
+            lifted[max(tiers, key=lambda base: base.value)].append(namespace)
+    own = [
+        each for each in catalog.classes.values() if not base_in(each.name) and each.name not in catalog.tiers
+    ]
+    found = False
+    for tier, namespaces in lifted.items():
+        if passed := [each for each in own if catalog.unnamed.value < each.value <= tier.value]:
+            found = True
+            classes = listed(f"{each.name} ({each.value})" for each in sorted(passed, key=lambda c: -c.value))
+            yield warning(
+                f"Pods with no class in {listed(namespaces)} get up to {tier.name} ({tier.value}), "
+                f"so these classes no longer outrank them: {classes}.",
+                "If they should, lower priority.tiers, or give those namespaces a rule with a defaultClass.",
+            )
+    if not found:
+        yield ok("No tier overtakes one of your classes.")
+
+
+def _ask_for(name: str, catalog: Catalog) -> Ask:
+    if base_in(name) and name.endswith(".preempt"):
+        return Ask(class_name=name, policy_label=names.PREEMPT)
+    return Ask(class_name=name) if name in catalog.classes else Ask(tier_label=name)
