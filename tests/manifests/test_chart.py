@@ -101,7 +101,7 @@ def test_a_separate_sidecar_takes_its_rights_with_it():
     assert rights(manifests, "podrank-decide") == watching(ALL_KINDS) | {
         ("get", "secrets"),
         *((verb, "events") for verb in ("create", "patch")),
-        *((verb, "leases.coordination.k8s.io") for verb in ("get", "create", "update", "patch")),
+        *((verb, "leases.coordination.k8s.io") for verb in ("get", "create", "patch")),
     }
 
 

@@ -118,7 +118,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [podrank-reservations]
-    verbs: [get, update, patch]
+    verbs: [get, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
