@@ -6,7 +6,6 @@ from webhook.model.pod_json import PodJson
 from webhook.model.requests import is_best_effort
 
 _QOS_LABELS = frozenset({"LSE", "LSR", "LS", "BE", "SYSTEM"})
-_LONGEST_NAME = 253
 
 
 class Ask(Record):
@@ -20,9 +19,8 @@ class Ask(Record):
     @property
     def is_valid(self) -> bool:
         """Admission comes before validation, so a name may still be megabytes long."""
-        return (
-            max(map(len, (self.class_name, self.tier_label or "", self.policy_label or ""))) <= _LONGEST_NAME
-        )
+        longest = max(map(len, (self.class_name, self.tier_label or "", self.policy_label or "")))
+        return longest <= names.LONGEST_NAME
 
 
 def read_ask(pod: PodJson) -> Ask:

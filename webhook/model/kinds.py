@@ -22,6 +22,9 @@ from webhook.model.selector import Selector
 
 Json = bytes | msgspec.Raw
 
+FLAW_CHARACTERS = 300
+"""A flaw may quote a value of any length, and is repeated in every verdict."""
+
 
 class Keyed(Protocol):
     @property
@@ -29,6 +32,7 @@ class Keyed(Protocol):
 
 
 R = TypeVar("R", bound=Keyed)
+T = TypeVar("T")
 
 
 class Identity(Wire):
@@ -41,15 +45,15 @@ class Identity(Wire):
 class Whereabouts(Wire):
     node_name: Any = None
     phase: Any = None
-    current_owners: tuple[ObjectReference, ...] | None = None
+    current_owners: msgspec.Raw = msgspec.Raw()
 
 
 class Remains(Wire):
-    """The little that can be read of an object which is otherwise unreadable."""
+    """An unreadable object in parts, so that a flaw in one does not hide where the object is."""
 
     metadata: Identity = Identity()
-    spec: Whereabouts | None = None
-    status: Whereabouts | None = None
+    spec: msgspec.Raw = msgspec.Raw()
+    status: msgspec.Raw = msgspec.Raw()
 
 
 class Header(Wire):
@@ -99,7 +103,14 @@ class Kind(Generic[R]):
             remains = msgspec.json.decode(body, type=Remains)
         except (msgspec.DecodeError, RecursionError):
             remains = Remains(msgspec.json.decode(body, type=Header).metadata)
-        return self.stand_in(remains, flaw)
+        return self.stand_in(remains, flaw[:FLAW_CHARACTERS])
+
+
+def _or_empty(part: msgspec.Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(part, type=shape)
+    except (msgspec.DecodeError, RecursionError):
+        return shape()
 
 
 def _text(value: object) -> str:
@@ -107,21 +118,22 @@ def _text(value: object) -> str:
 
 
 def _flawed_pod(remains: Remains, flaw: str) -> Pod:
-    spec, status, who = remains.spec or Whereabouts(), remains.status or Whereabouts(), remains.metadata
+    spec, status = _or_empty(remains.spec, Whereabouts), _or_empty(remains.status, Whereabouts)
+    who = remains.metadata
     namespace = who.namespace or "default"
     uid = who.uid or f"{namespace}/{who.name}"
     return Pod(namespace, who.name, uid, {}, node=_text(spec.node_name), phase=_text(status.phase), flaw=flaw)
 
 
 def _flawed_reservation(remains: Remains, flaw: str) -> Reservation:
-    status, who = remains.status or Whereabouts(), remains.metadata
+    status, who = _or_empty(remains.status, Whereabouts), remains.metadata
     return Reservation(
         who.name,
         who.uid or who.name,
         {},
-        phase=_text(status.phase),
+        phase=_text(status.phase) or ("Available" if status.node_name else ""),
         node=_text(status.node_name),
-        owners=status.current_owners or (),
+        owners=_or_empty(status.current_owners, tuple[ObjectReference, ...]),
         flaw=flaw,
     )
 
@@ -170,12 +182,13 @@ RESERVATIONS = Kind(
     _flawed_reservation,
     custom=True,
 )
+KOORDINATOR_GROUPS = _group_kind("scheduling.sigs.k8s.io/v1alpha1", Dialect.KOORDINATOR)
 POD_GROUPS = (
     _group_kind("scheduling.volcano.sh/v1beta1", Dialect.BATCH),
     _group_kind("scheduling.incubator.k8s.io/v1alpha1", Dialect.BATCH),
     _group_kind("scheduling.sigs.dev/v1alpha2", Dialect.BATCH),
     _group_kind("scheduling.x-k8s.io/v1alpha1", Dialect.PLUGINS),
-    _group_kind("scheduling.sigs.k8s.io/v1alpha1", Dialect.KOORDINATOR),
+    KOORDINATOR_GROUPS,
 )
 
 ADMISSION_KINDS: tuple[Kind[Any], ...] = (NAMESPACES, PRIORITY_CLASSES, QUOTAS)

@@ -90,8 +90,12 @@ def epoch(moment: datetime | None) -> float | None:
 _INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 
 
-def parse_int32(text: str | None) -> int | None:
+def parse_integer(text: str | None, bits: int) -> int | None:
     """Base 10 as Go reads it. Python's `int` would also take `1_000` and spaces."""
     if text is None or not _INTEGER.fullmatch(text):
         return None
-    return number if INT32_MIN <= (number := int(text)) <= INT32_MAX else None
+    return number if -(1 << bits - 1) <= (number := int(text)) < 1 << bits - 1 else None
+
+
+def parse_int32(text: str | None) -> int | None:
+    return parse_integer(text, 32)

@@ -23,6 +23,8 @@ PREEMPT: Final = "PreemptLowerPriority"
 SYSTEM_NAMESPACE = "kube-system"
 SYSTEM_CLASS_PREFIX = "system-"
 
+LONGEST_NAME = 253
+
 INT32_MIN = -(2**31)
 INT32_MAX = 2**31 - 1
 HIGHEST_USER_PRIORITY = 1_000_000_000

@@ -5,6 +5,8 @@ from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
+import msgspec
+
 from webhook.model import names
 from webhook.model.ask import Ask, read_ask
 from webhook.model.group import Membership, read_membership
@@ -17,6 +19,8 @@ from webhook.model.requests import HostPort, effective_requests, host_ports
 _GO_TRUE = frozenset({"1", "t", "T", "true", "True", "TRUE"})
 _SHARED_VALUES = 16_384
 """Room for every node name and workload of a large cluster. Past it, values are merely shared less."""
+_SHARED_BYTES = 2048
+"""Some forty labels. A shared value outlives its pods, so a huge one must not be kept."""
 
 
 class Pod(Record):
@@ -65,22 +69,38 @@ H = TypeVar("H", bound=Hashable)
 V = TypeVar("V")
 
 
-@lru_cache(maxsize=_SHARED_VALUES)
-def _first_equal(value: Hashable) -> Hashable:
+class _TooLargeToShare(Exception):
+    """Raised because `lru_cache` remembers whatever is returned."""
+
+
+def _small(value: V) -> V:
+    if len(msgspec.json.encode(value)) > _SHARED_BYTES:
+        raise _TooLargeToShare
     return value
 
 
 @lru_cache(maxsize=_SHARED_VALUES)
+def _first_equal(value: Hashable) -> Hashable:
+    return _small(value)
+
+
+@lru_cache(maxsize=_SHARED_VALUES)
 def _first_equal_map(items: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
-    return {_shared(key): _shared(value) for key, value in items}
+    return {_shared(key): _shared(value) for key, value in _small(items)}
 
 
 def _shared(value: H) -> H:
-    return cast("H", _first_equal(value))
+    try:
+        return cast("H", _first_equal(value))
+    except _TooLargeToShare:
+        return value
 
 
 def _shared_map(mapping: dict[str, V]) -> dict[str, V]:
-    return _first_equal_map(tuple(mapping.items()))
+    try:
+        return _first_equal_map(tuple(mapping.items()))
+    except _TooLargeToShare:
+        return mapping
 
 
 def read_protection(labels: Labels, volcano_annotation: str | None = None) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from decimal import ROUND_UP, Context, Decimal
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_UP, Context, Decimal
 from functools import lru_cache
 
 from webhook.model.errors import Unreadable
@@ -14,33 +14,40 @@ Resources = Mapping[str, int]
 """Thousandths of a unit, by resource name. Shared between objects, so never changed in place."""
 
 UNIT = 1000
-MAX_LENGTH = 64
-"""Far above the 29 characters that an int64 with nine decimals takes."""
 
+_REMEMBERED_LENGTH = 64
+"""Far above the 29 characters that an int64 with nine decimals takes. The API server sets no limit."""
 _LARGEST = Decimal((2**63 - 1) * UNIT)
-_EXACT = Context(prec=2 * MAX_LENGTH, rounding=ROUND_UP)
-_FORM = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?[0-9]{1,4}))?")
+_UPWARDS = Context(prec=64, rounding=ROUND_UP, Emin=MIN_EMIN, Emax=MAX_EMAX)
+"""Any precision above that of `_LARGEST` leaves the rounded-up result exact."""
+_FORM = re.compile(
+    r"(?=.)([+-]?)([0-9]*+)\.?+([0-9]*+)(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?)0*([0-9]{1,18}))?"
+)
+"""Kubernetes takes absent digits for zero, as in `m` or `.`."""
 _POWER_OF_1024 = {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4, "Pi": 5, "Ei": 6}
 _POWER_OF_10 = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 
 
 def parse_quantity(quantity: Quantity) -> int:
-    """Rounds away from zero and stops at int64, as Kubernetes does."""
+    """Rounds away from zero, as Kubernetes does, and stops at int64."""
     text = str(quantity).strip()
-    if len(text) > MAX_LENGTH:
-        raise Unreadable(f"a quantity has {len(text)} characters; the limit is {MAX_LENGTH}")
-    return _thousandths(text)
+    return _remembered(text) if len(text) <= _REMEMBERED_LENGTH else _thousandths(text)
 
 
-@lru_cache(maxsize=4096)
 def _thousandths(text: str) -> int:
     form = _FORM.fullmatch(text)
     if form is None:
-        raise Unreadable(f"{text!r} is not a quantity such as 500m, 2 or 1Gi")
-    number, binary, decimal, exponent = form.groups()
-    amount = _EXACT.multiply(Decimal(number), UNIT * 1024 ** _POWER_OF_1024.get(binary, 0))
-    amount = _EXACT.scaleb(amount, int(exponent) if exponent else _POWER_OF_10.get(decimal, 0))
-    return int(_EXACT.to_integral_value(max(-_LARGEST, min(amount, _LARGEST))))
+        raise Unreadable(f"{text[:_REMEMBERED_LENGTH]!r} is not a quantity such as 500m, 2 or 1Gi")
+    sign, whole, fraction, binary, decimal, exponent_sign, exponent = form.groups()
+    power = int(exponent_sign + exponent) if exponent else _POWER_OF_10.get(decimal, 0)
+    # Further out than this, any digits give the largest amount or the smallest.
+    reach = len(text) + _UPWARDS.prec
+    number = Decimal(f"0{whole}.{fraction}e{max(-reach, min(power, reach))}")
+    amount = min(_UPWARDS.multiply(number, UNIT * 1024 ** _POWER_OF_1024.get(binary, 0)), _LARGEST)
+    return int(_UPWARDS.to_integral_value(amount)) * (-1 if sign == "-" else 1)
+
+
+_remembered = lru_cache(maxsize=4096)(_thousandths)
 
 
 def parse_resources(quantities: Mapping[str, Quantity] | None) -> dict[str, int]:

@@ -100,8 +100,12 @@ def host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
 
 
 def ports_collide(wanted: tuple[HostPort, ...], held: tuple[HostPort, ...]) -> bool:
+    if not (wanted and held):
+        return False
+    addresses: dict[tuple[str, int], set[str]] = {}
+    for protocol, port, address in held:
+        addresses.setdefault((protocol, port), set()).add(address)
     return any(
-        ours[:2] == theirs[:2] and (ours[2] == theirs[2] or not ours[2] or not theirs[2])
-        for ours in wanted
-        for theirs in held
+        (taken := addresses.get((protocol, port))) and (not address or address in taken or "" in taken)
+        for protocol, port, address in wanted
     )

@@ -144,6 +144,11 @@ class Reservation(Record):
     def ref(self) -> Ref:
         return Ref("Reservation", "", self.name)
 
+    @property
+    def keeps_owners(self) -> bool:
+        """Otherwise they are ordinary pods, as they are once it expires."""
+        return self.phase == "Available" and not self.terminating
+
     def holds_capacity(self, at: float) -> bool:
         return self.phase == "Available" and bool(self.node) and at < self.expires_at
 
@@ -217,4 +222,5 @@ def _expiry(reservation: ReservationJson) -> float:
     if ttl == 0:
         return math.inf
     created_at = epoch(reservation.metadata.creation_timestamp) or math.inf
-    return min(created_at + ttl, epoch(reservation.spec.expires) or math.inf)
+    expires_at = epoch(reservation.spec.expires)
+    return min(created_at + ttl, math.inf if expires_at is None else expires_at)

@@ -1,7 +1,7 @@
 """Label selectors, and the terms that node affinity is made of."""
 
 from webhook.model.errors import Unreadable
-from webhook.model.meta import Labels, Record, Wire
+from webhook.model.meta import Labels, Record, Wire, parse_integer
 
 LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 
@@ -27,12 +27,12 @@ class Requirement(Wire):
         return False
 
     def _compares(self, value: str | None) -> bool:
-        try:
-            (bound,) = self.values or ()
-            difference = int(value or "") - int(bound)
-        except ValueError:
+        if self.values is None or len(self.values) != 1:
             return False
-        return difference > 0 if self.operator == "Gt" else difference < 0
+        number, bound = parse_integer(value, 64), parse_integer(self.values[0], 64)
+        if number is None or bound is None:
+            return False
+        return number > bound if self.operator == "Gt" else number < bound
 
 
 class SelectorJson(Wire):

@@ -35,14 +35,19 @@ def standing(pod: Pod, ranker: Ranker) -> Standing:
         return Standing(stored, stored, policy, from_tier, f"it keeps its stored priority; {why}")
     effective = today.fields.priority
     from_tier = is_tier(today.fields.class_name, catalog)
-    return Standing(
-        effective if unadmitted else stored, effective, today.wanted_policy, from_tier, today.reason
-    )
+    policy = today.wanted_policy
+    if pod.preemption_policy == NEVER and not pod.ask.class_name:
+        # With no class to have come from, this Never is the pod's own, and is what Keep keeps.
+        policy, _ = _policy_today(pod, NEVER, terms, catalog)
+    return Standing(effective if unadmitted else stored, effective, policy, from_tier, today.reason)
 
 
 def is_tier(class_name: str, catalog: Catalog) -> bool:
     base = catalog.base(class_name)
-    return base is not None and base is not catalog.global_default and base.name in catalog.tiers
+    if base is None:
+        # Its pods outlive a tier that has been taken out of the policy.
+        return base_in(class_name) is not None
+    return base is not catalog.global_default and base.name in catalog.tiers
 
 
 def _has_own_priority(pod: Pod, stored: int, catalog: Catalog) -> bool:

@@ -17,7 +17,21 @@ MAX_STEPS = 2048
 
 
 def affordable(gap: Gap, candidates: Sequence[Occupant], spending: Spending) -> set[str] | None:
-    """The UIDs of as many `candidates` as the limits allow, favouring the first, if they are enough."""
+    """The UIDs of some `candidates` that are enough and within the limits, reaching least far up the list."""
+    found = _within_limits(gap, candidates, spending)
+    too_few, enough = 0, len(candidates)
+    # Otherwise a small pod could use up the budget of a large one, and leave a far more important victim.
+    while found is not None and enough - too_few > 1:
+        middle = (too_few + enough) // 2
+        if (nearer := _within_limits(gap, candidates[:middle], spending)) is None:
+            too_few = middle
+        else:
+            found, enough = nearer, middle
+    return found
+
+
+def _within_limits(gap: Gap, candidates: Sequence[Occupant], spending: Spending) -> set[str] | None:
+    """As many as the limits allow, favouring the first."""
     needs: Amounts = gap.needs
     unlimited = set()
     alike: dict[tuple[tuple[int, ...], tuple[Limit, ...]], list[str]] = {}

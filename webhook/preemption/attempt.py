@@ -41,6 +41,9 @@ class Attempt:
 
     at: float
     allies: Container[str] = ()
+    """The pods planned for, and the rest of their gang: evicting one to place another gains nothing."""
+    own_queue: bool = False
+    """Leaves the jobs of other queues alone."""
     spending: Spending = field(default_factory=Spending)
     blocked: dict[str, Reason] = field(default_factory=dict)
     """By the UID of the occupant that could not be taken."""
@@ -90,7 +93,7 @@ class Attempt:
             return None
         costs = [limit for victim in victims for limit in victim.limits]
         if costs and not preemptor.overrides and self.spending.exceeded(costs):
-            kept = affordable(gap, candidates, self.spending)
+            kept = affordable(gap, order[::-1], self.spending)
             victims = None if kept is None else gap.fewest([each for each in order if each.uid in kept])
             if victims is None:
                 self._note_overdrawn(candidates)
@@ -103,6 +106,12 @@ class Attempt:
         """Those that could each be evicted, were they the only victim."""
         allowed = []
         for occupant in pool:
+            if occupant.uid in self.allies or (
+                occupant.pods and any(pod.uid in self.allies for pod in occupant.pods)
+            ):
+                continue
+            if self.own_queue and crosses_queues(preemptor, occupant):
+                continue
             reason = refusal(preemptor, occupant, self.at)
             if reason is None and occupant.limits and not preemptor.overrides:
                 limit = self.spending.exceeded(occupant.limits)
@@ -146,6 +155,12 @@ class Attempt:
             self.spending.spend(victim.limits)
             if not victim.strict_budgets:
                 self.spending.spend(victim.budgets)
+
+
+def crosses_queues(preemptor: Preemptor, victim: Occupant) -> bool:
+    """Between queues Volcano goes by their shares, which podrank does not read."""
+    ours, theirs = preemptor.job, victim.job
+    return ours is not None and theirs is not None and ours.queue != theirs.queue and not victim.going
 
 
 def _obstacle(preemptor: Preemptor, view: NodeView) -> str | None:

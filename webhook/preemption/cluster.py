@@ -18,7 +18,13 @@ from webhook.policy.schema import Policy
 from webhook.preemption.jobs import job_of
 from webhook.preemption.ledger import Ledger
 from webhook.preemption.node_view import NodeView
-from webhook.preemption.occupant import Occupant, group_occupant, pod_occupant, reservation_occupant
+from webhook.preemption.occupant import (
+    Occupant,
+    group_occupant,
+    pod_occupant,
+    reservation_occupant,
+    unused_part,
+)
 from webhook.preemption.preemptor import Preemptor, pod_preemptor, reservation_preemptor
 from webhook.preemption.promises import PROMISE_SECONDS, Promise, Promises
 from webhook.preemption.search import Steps
@@ -73,8 +79,7 @@ class Cluster:
         if isinstance(subject, Pod):
             return self.pod_occupant(subject)
         if isinstance(subject, Reservation):
-            owners = [pod for pod in self._running.on(subject.node) if subject.is_owned_by(pod)]
-            return reservation_occupant(subject, [self.pod_occupant(pod) for pod in owners])
+            return reservation_occupant(subject, () if subject.terminating else self._owners(subject))
         members = [pod for pod in self.members(subject) if pod.node and not pod.finished]
         return group_occupant(subject, [self.pod_occupant(pod) for pod in members], self.ranker)
 
@@ -82,8 +87,8 @@ class Cluster:
         known = self._occupants.get(pod.uid)
         if known is not None and known.subject is pod:
             return known
-        holders = self._reservations.on(pod.node)
-        holding = [each for each in holders if each.phase == "Available" and each.is_owned_by(pod)]
+        holders = () if pod.finished else self._reservations.on(pod.node)
+        holding = [each for each in holders if each.keeps_owners and each.is_owned_by(pod)]
         inside = min(holding, key=lambda each: each.name) if holding else None
         occupant = pod_occupant(pod, self.ranker, self.ledger, inside, pod.uid in self.promises)
         if self.pods.get(pod.uid) is pod:
@@ -137,10 +142,16 @@ class Cluster:
             self._promised_room.drop(promise.node, preemptor.uid)
             self._on_promise(promise)
 
+    def _owners(self, reservation: Reservation) -> list[Occupant]:
+        running = self._running.on(reservation.node) if reservation.owners else ()
+        return [self.pod_occupant(pod) for pod in running if reservation.is_owned_by(pod)]
+
     def _build_view(self, node: Node, at: float) -> NodeView:
-        holding = sorted(
-            (r for r in self._reservations.on(node.name) if r.holds_capacity(at)), key=lambda r: r.name
-        )
+        holding = [
+            unused_part(each, self._owners(each)) if each.terminating else each
+            for each in sorted(self._reservations.on(node.name), key=lambda each: each.name)
+            if each.holds_capacity(at)
+        ]
         self._next_expiry = min([self._next_expiry, *(each.expires_at for each in holding)])
         nominees = {
             pod.uid: pod for pod in (*self._nominated.on(node.name), *self._promised_room.on(node.name))
@@ -174,10 +185,11 @@ class Cluster:
         if new is not None:
             self._add_pod(new)
         # A preemptor that has been bound or deleted no longer waits for the room made for it.
-        pod = new or old
-        if pod and (new is None or new.node) and (promise := self.promises.get(pod.uid)):
-            self._promised_room.drop(promise.node, pod.uid)
-            self._spoil(promise.node)
+        for pod in filter(None, (old, new)):
+            waits = new is not None and new.uid == pod.uid and not new.node
+            if not waits and (promise := self.promises.get(pod.uid)):
+                self._promised_room.drop(promise.node, pod.uid)
+                self._spoil(promise.node)
 
     def _add_pod(self, pod: Pod) -> None:
         self.pods[pod.uid] = pod

@@ -8,7 +8,6 @@ from webhook.preemption.gap import gaps
 from webhook.preemption.node_view import NodeView
 from webhook.preemption.occupant import Occupant, eviction_order
 from webhook.preemption.preemptor import Preemptor
-from webhook.preemption.reasons import Reason
 from webhook.preemption.search import Steps
 
 
@@ -76,7 +75,7 @@ def _via(arrival: Occupant) -> str:
 
 
 def _arrival(preemptor: Preemptor, choice: Choice) -> Occupant:
-    """A placed pod, which nothing later in the plan may take."""
+    """A placed pod. It is one of the attempt's allies, so nothing later in the plan takes it."""
     subject = preemptor.subject
     return Occupant(
         subject,
@@ -85,6 +84,5 @@ def _arrival(preemptor: Preemptor, choice: Choice) -> Occupant:
         INT32_MAX,
         subject.requests,
         ports=subject.ports,
-        guard=Reason.PROTECTED,
         inside=choice.via,
     )

@@ -90,7 +90,7 @@ def gaps(preemptor: Preemptor, view: NodeView, allies: Container[str] = ()) -> I
         # Room that was made for a less important pod is there for the taking.
         if (
             (nominee.priority or 0) >= preemptor.stored
-            and nominee.uid != preemptor.subject.uid
+            and nominee.key != preemptor.subject.key
             and nominee.uid not in allies
         ):
             if ports_collide(preemptor.subject.ports, nominee.ports):

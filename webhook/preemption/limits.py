@@ -49,11 +49,18 @@ class Gang(Limit):
         super().__init__(promised)
         self.key = key
         self.group: PodGroup | None = None
+        self._minimum: int | None = None
 
     @property
     def minimum(self) -> int:
-        stated = (pod.membership.minimum or 0 for pod in self.members.values() if pod.membership)
-        return max(self.group.minimum if self.group else 0, max(stated, default=0))
+        if self._minimum is None:
+            stated = (pod.membership.minimum or 0 for pod in self.members.values() if pod.membership)
+            self._minimum = max(self.group.minimum if self.group else 0, max(stated, default=0))
+        return self._minimum
+
+    def recount(self) -> None:
+        super().recount()
+        self._minimum = None
 
     def _counts(self, pod: Pod) -> bool:
         """As in Volcano, a member that has succeeded still counts."""

@@ -1,7 +1,7 @@
 """Finds a pod, Reservation or PodGroup by name."""
 
 from webhook.model.group import Dialect, PodGroup
-from webhook.model.kinds import POD_GROUPS
+from webhook.model.kinds import KOORDINATOR_GROUPS, POD_GROUPS
 from webhook.model.meta import Ref
 from webhook.preemption.cluster import Cluster, Subject
 
@@ -42,4 +42,8 @@ def _group(ref: Ref, cluster: Cluster, api_version: str) -> PodGroup | None:
         return next(iter(namesakes.values()))
     # A Koordinator gang can consist of annotations alone.
     gang = cluster.ledger.gang((Dialect.KOORDINATOR, ref.namespace, ref.name))
-    return PodGroup(*gang.key, gang.minimum) if gang.members else None
+    return (
+        PodGroup(*gang.key, gang.minimum)
+        if gang.members and api_version in ("", KOORDINATOR_GROUPS.api_version)
+        else None
+    )

@@ -45,12 +45,11 @@ class NodeView:
         """`reservations` are those that hold capacity; `nominees` are pods waiting for room made here."""
         self.node, self.pods, self.nominees = node, pods, nominees
         self.held = [_held(reservation, pods) for reservation in reservations]
-        # The owners of a Reservation that is being deleted stay, as ordinary pods.
-        owners = {owner.uid for held in self.held if not held.occupant.going for owner in held.owners}
+        owners = {owner.uid for held in self.held for owner in held.owners}
         occupants = [pod for pod in pods if pod.uid not in owners] + [held.occupant for held in self.held]
         self.occupants = sorted(occupants, key=eviction_order)
         """What can be evicted to free capacity for anyone, least important first."""
-        self.flawed = any(each.flaw for each in occupants)
+        self.flawed = any(each.flaw for each in pods) or any(each.flaw for each in reservations)
 
         used = total_requests(occupants)
         self.free = {
@@ -71,7 +70,7 @@ class NodeView:
         self, without: Container[str] = (), adding: Iterable[Occupant] = (), closing: Container[str] = ()
     ) -> "NodeView":
         """The node after some occupants go and some pods come. `closing` Reservations take no more."""
-        gone = {pod.uid for held in self.held if held.occupant.uid in without for pod in held.occupant.pods}
+        gone = {pod.uid for held in self.held if held.occupant.uid in without for pod in held.owners}
         pods = [pod for pod in self.pods if pod.uid not in without and pod.uid not in gone]
         reservations = [
             replace(held.reservation, takes_owners=False)

@@ -108,20 +108,22 @@ def charge_of(reservation: Reservation, owners: Sequence[Occupant]) -> dict[str,
     return charge
 
 
+def unused_part(reservation: Reservation, owners: Sequence[Occupant]) -> Reservation:
+    """All that a Reservation frees when it goes by itself, since its owners then stay."""
+    used = total_requests(owners)
+    unused = {name: max(0, amount - used.get(name, 0)) for name, amount in reservation.requests.items()}
+    return replace(reservation, requests=unused)
+
+
 def reservation_occupant(reservation: Reservation, owners: Sequence[Occupant]) -> Occupant:
     priority = names.INT32_MAX if reservation.priority is None else reservation.priority
-    frees = charge_of(reservation, owners)
-    if reservation.terminating:
-        # It goes by itself and its owners stay, so only its unused part is freed.
-        add_into(frees, {name: -amount for name, amount in total_requests(owners).items()})
-        owners = ()
     ports = (*reservation.ports, *(port for owner in owners for port in owner.ports))
     alone = Occupant(
         reservation,
         reservation.uid,
         priority,
         priority,
-        frees,
+        charge_of(reservation, owners),
         reservation.created_at,
         ports=ports,
         terminating=reservation.terminating,

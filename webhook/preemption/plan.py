@@ -3,13 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import groupby
 
 from msgspec import field
 
 from webhook.model.group import PodGroup
 from webhook.model.meta import Record
-from webhook.preemption.attempt import Attempt, Choice
+from webhook.preemption.attempt import Attempt, Choice, crosses_queues
 from webhook.preemption.cluster import Cluster, Subject
 from webhook.preemption.draft import Draft, shape
 from webhook.preemption.messages import why_it_may_not_preempt
@@ -51,6 +50,7 @@ def plan(subject: Subject, cluster: Cluster, at: float) -> Steps[Plan]:
         waiting = [pod for pod in gang.members.values() if not (pod.node or pod.finished or pod.terminating)]
         preemptors = sorted((cluster.preemptor(pod, subject) for pod in waiting), key=_placing_order)
         required = max(subject.minimum, gang.minimum, 1) - gang.standing
+        allies = {pod.uid for pod in gang.members.values() if not pod.terminating}
         if subject.flaw:
             return Plan(False, f"{subject.ref} cannot be read: {subject.flaw}.")
         if required > len(waiting):
@@ -59,22 +59,39 @@ def plan(subject: Subject, cluster: Cluster, at: float) -> Steps[Plan]:
                 f"{subject.ref} needs {required} more pods placed, and only {len(waiting)} are waiting.",
             )
     else:
-        preemptors, required = [cluster.preemptor(subject)], 1
+        preemptors, required, allies = [cluster.preemptor(subject)], 1, {subject.uid}
         if subject.flaw:
             return Plan(False, why_it_may_not_preempt(preemptors[0]))
         if subject.node:
             return Plan(True, f"{subject.ref} already has a node.", (Placement(preemptors[0], subject.node),))
+        if subject.terminating or subject.phase in ("Succeeded", "Failed"):
+            return Plan(False, f"{subject.ref} has ended or is being deleted, so it needs no room.")
 
     views = yield from cluster.views(at)
-    draft = Draft(views, Attempt(at, allies={each.subject.uid for each in preemptors}))
-    yield from _place(preemptors, draft, required)
+    draft = yield from _draft(preemptors, required, views, Attempt(at, allies))
     if len(draft.placed) < required:
         return (yield from _no_plan(preemptors, draft, cluster))
-    yield from draft.spare_the_needless()
+    if _leaves_its_queue(draft):
+        # Volcano's preempt action stays within a queue, so that is the plan to give if there is one.
+        within = yield from _draft(preemptors, required, views, Attempt(at, allies, own_queue=True))
+        draft = within if len(within.placed) >= required else draft
+    if required < len(preemptors) and any(choice.victims for _, choice in draft.placed):
+        # The minimum can be made up of other pods, which may fit as things are.
+        peaceful = yield from _draft(preemptors, None, views, Attempt(at, allies))
+        draft = peaceful if len(peaceful.placed) >= required else draft
     # Nobody is evicted for pods beyond a gang's minimum, but those that fit are placed.
     placed = {preemptor.subject.uid for preemptor, _ in draft.placed}
     yield from _place([each for each in preemptors if each.subject.uid not in placed], draft, None)
     return _finished(draft, cluster)
+
+
+def _draft(
+    preemptors: Sequence[Preemptor], required: int | None, views: dict[str, NodeView], attempt: Attempt
+) -> Steps[Draft]:
+    draft = Draft(dict(views), attempt)
+    yield from _place(preemptors, draft, required)
+    yield from draft.spare_the_needless()
+    return draft
 
 
 def _placing_order(preemptor: Preemptor) -> tuple[int, list[tuple[str, int]], str]:
@@ -85,17 +102,8 @@ def _placing_order(preemptor: Preemptor) -> tuple[int, list[tuple[str, int]], st
 
 def _place(preemptors: Sequence[Preemptor], draft: Draft, required: int | None) -> Steps[None]:
     """Stops once `required` are placed. With None, places all that fit without a victim."""
-    reservations = (
-        [held.reservation for view in draft.views.values() for held in view.held] if preemptors else []
-    )
-
-    def likeness(each: Preemptor) -> tuple[object, ...]:
-        usable = [reservation.uid for reservation in reservations if each.can_use(reservation)]
-        return (shape(each), each.effective, each.may_preempt, each.from_tier, each.subject.placement, usable)
-
     # Pods that are alike share one search, so a large gang costs little more than its first pod.
-    for _, group in groupby(preemptors, key=likeness):
-        alike = list(group)
+    for alike in (yield from _runs_of_alike(preemptors, draft)):
         if required is not None and len(draft.placed) >= required:
             return
         floor = _floor_for(alike[0], evicting=required is not None)
@@ -106,6 +114,30 @@ def _place(preemptors: Sequence[Preemptor], draft: Draft, required: int | None) 
                 break
             draft.place(preemptor, choice)
             search.reopen(floor(draft.views[choice.node]))
+
+
+def _runs_of_alike(preemptors: Sequence[Preemptor], draft: Draft) -> Steps[list[list[Preemptor]]]:
+    if len(preemptors) < 2:
+        return [[each] for each in preemptors]
+    reservations = [held.reservation for view in draft.views.values() for held in view.held]
+    runs: list[list[Preemptor]] = []
+    last = None
+    for each in preemptors:
+        usable = [reservation.uid for reservation in reservations if each.can_use(reservation)]
+        likeness = (
+            shape(each),
+            each.effective,
+            each.may_preempt,
+            each.from_tier,
+            each.subject.placement,
+            usable,
+        )
+        if likeness != last:
+            runs.append([])
+        runs[-1].append(each)
+        last = likeness
+        yield
+    return runs
 
 
 def _floor_for(preemptor: Preemptor, evicting: bool) -> Callable[[NodeView], Score | None]:
@@ -139,12 +171,12 @@ def _finished(draft: Draft, cluster: Cluster) -> Plan:
     placements = tuple(Placement(who, choice.node, draft.victims(choice)) for who, choice in draft.placed)
     unchecked = _unchecked([placement.preemptor for placement in placements], cluster)
     victims = {victim.uid: victim for placement in placements for victim in placement.victims}
-    if any(_crosses_queues(each.preemptor, victim) for each in placements for victim in each.victims):
+    if _leaves_its_queue(draft):
         unchecked.add("queue")
     blocked = Counter(
         reason
         for uid, reason in draft.attempt.blocked.items()
-        if reason not in _UNREMARKABLE and uid not in victims and uid not in draft.attempt.allies
+        if reason not in _UNREMARKABLE and uid not in victims
     )
     count = len(victims)
     summary = (
@@ -163,7 +195,7 @@ def _no_plan(preemptors: Sequence[Preemptor], draft: Draft, cluster: Cluster) ->
     for view in draft.views.values():
         attempt.choose(stuck, view)
         yield
-    blocked = Counter(reason for uid, reason in attempt.blocked.items() if uid not in attempt.allies)
+    blocked = Counter(attempt.blocked.values())
     if len(attempt.excluded) == len(draft.views):
         summary = f"No node could take {stuck.subject.ref}, even empty."
     elif not stuck.may_preempt:
@@ -183,6 +215,7 @@ def _unchecked(preemptors: Sequence[Preemptor], cluster: Cluster) -> set[str]:
     return set().union(*(cluster.unchecked(each.subject) for each in preemptors))
 
 
-def _crosses_queues(preemptor: Preemptor, victim: Occupant) -> bool:
-    """Between queues Volcano goes by their shares, which podrank does not read."""
-    return preemptor.job is not None and victim.job is not None and victim.job.queue != preemptor.job.queue
+def _leaves_its_queue(draft: Draft) -> bool:
+    return any(
+        crosses_queues(who, victim) for who, choice in draft.placed for victim in draft.victims(choice)
+    )

@@ -12,6 +12,8 @@ from webhook.model.errors import Unreadable
 from webhook.model.group import PodGroup
 from webhook.model.kinds import POD_GROUPS, PODS, RESERVATIONS, kind_of
 from webhook.model.meta import Ref
+from webhook.model.names import LONGEST_NAME
+from webhook.model.reservation import Reservation
 from webhook.preemption.cluster import Subject
 from webhook.preemption.lookup import Ambiguous, NotFound, find
 from webhook.preemption.messages import message
@@ -21,6 +23,7 @@ from webhook.preemption.search import Steps
 from webhook.server.http import Failure, read_json
 from webhook.server.sidecar import Sidecar, paced
 from webhook.server.wire import (
+    MAX_VICTIMS,
     Party,
     PlacementBody,
     PlanReply,
@@ -32,6 +35,8 @@ from webhook.server.wire import (
 
 MAX_BODY_BYTES = 16 * 2**20
 """Two thousand whole pods. More than that can be named by reference."""
+MAX_OBJECT_BYTES = 3 * 2**20
+"""The API server's own limit."""
 MAX_GROUP_PODS = 10_000
 PLAN_SECONDS = 30.0
 CONCURRENT_PLANS = 4
@@ -82,9 +87,17 @@ class Queries:
         return await paced(plan(subject, cluster, time.time()))
 
     def _resolve_victims(self, parties: Sequence[Party]) -> Steps[list[Subject]]:
-        victims = []
+        victims, pods = [], 0
         for position, party in enumerate(parties):
-            victims.append(self._resolve(party, f"victims[{position}]"))
+            victims.append(victim := self._resolve(party, f"victims[{position}]"))
+            if isinstance(victim, PodGroup):
+                pods += len(self._sidecar.cluster.members(victim))
+            else:
+                pods += len(victim.owners) if isinstance(victim, Reservation) else 1
+            if pods > MAX_VICTIMS:
+                raise Failure(
+                    400, f"victims: with their members and owners, they are over {MAX_VICTIMS} pods"
+                )
             yield
         return victims
 
@@ -111,7 +124,13 @@ def _whole_object(party: Party) -> Subject:
     if kind is None:
         raise Unreadable(f"`apiVersion` must be one of {', '.join(each.api_version for each in POD_GROUPS)}")
     parts = {"metadata": party.metadata, "spec": party.spec, "status": party.status}
-    subject: Subject = kind.read(msgspec.json.encode({name: part for name, part in parts.items() if part}))
+    body = msgspec.json.encode({name: part for name, part in parts.items() if part})
+    if len(body) > MAX_OBJECT_BYTES:
+        raise Unreadable(f"the object is larger than {MAX_OBJECT_BYTES // 2**20} MiB")
+    subject: Subject = kind.read(body)
+    # Every verdict may repeat the preemptor's name.
+    if max(map(len, subject.key)) > LONGEST_NAME:
+        raise Unreadable(f"`metadata.name` and `metadata.namespace` take at most {LONGEST_NAME} characters")
     return subject
 
 

@@ -6,12 +6,13 @@ import msgspec
 from msgspec import Meta, Raw
 
 from webhook.model.meta import Ref
+from webhook.model.names import LONGEST_NAME
 from webhook.preemption.reasons import Reason
 
 MAX_VICTIMS = 10_000
 """Forty times the pods of a very large node."""
 
-Name = Annotated[str, Meta(max_length=253)]
+Name = Annotated[str, Meta(max_length=LONGEST_NAME)]
 
 
 class Party(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
