@@ -1,0 +1,24 @@
+import json
+
+from tests.support.clusters import cluster_of, read
+from webhook.model.quantity import parse_resources
+
+
+def test_reservations_are_read_as_koordinator_reads_them(shared):
+    cases = json.loads((shared / "vectors" / "reservation.json").read_text())
+    assert cases
+    for case in cases:
+        reservation = read(case["reservation"])
+        ours = {
+            "expect_priority": cluster_of().occupant(reservation).effective,
+            "expect_requests": {
+                name: amount for name, amount in reservation.requests.items() if name != "pods"
+            },
+            "expect_labels": reservation.labels,
+            "expect_namespace": reservation.template_namespace,
+            "expect_node": reservation.node,
+        }
+        theirs = {key: value for key, value in case.items() if key.startswith("expect_")}
+        if "expect_requests" in theirs:
+            theirs["expect_requests"] = parse_resources(theirs["expect_requests"])
+        assert {key: ours[key] for key in theirs} == theirs, case["name"]
