@@ -9,8 +9,8 @@ from typing import Any
 import aiohttp
 import msgspec
 import yaml
-from kubernetes_asyncio import client, config
 
+from webhook.cluster.client_library import ApiClient, Configuration, config
 from webhook.cluster.errors import ClusterError
 
 CALL_SECONDS = 10.0
@@ -29,7 +29,7 @@ class _Status(msgspec.Struct):
 
 
 class Api:
-    def __init__(self, api_client: client.ApiClient, load_credentials: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, api_client: ApiClient, load_credentials: Callable[[], Awaitable[None]]) -> None:
         self._client: Any = api_client
         self._load_credentials = load_credentials
 
@@ -107,7 +107,7 @@ async def connect(kubeconfig: Path | None, context: str | None = None) -> AsyncI
 
     As in `KUBECONFIG`, the path may be a list of files.
     """
-    settings = client.Configuration()
+    settings = Configuration()
     # Python 3.13 would refuse cluster CAs that lack key identifiers, as older EKS ones do. Go accepts them.
     settings.disable_strict_ssl_verification = True
     source = "the pod's service account (outside a cluster, give --kubeconfig or --snapshot)"
@@ -125,7 +125,7 @@ async def connect(kubeconfig: Path | None, context: str | None = None) -> AsyncI
 
     await load_credentials()
     try:
-        api_client = client.ApiClient(settings)
+        api_client = ApiClient(settings)
     except OSError as error:
         raise ClusterError(f"cannot use the certificates of {kubeconfig or source}: {error}") from None
     api_client.user_agent = "podrank"
