@@ -171,4 +171,6 @@ def test_mistakes_never_read_as_no_risk(tmp_path):
     assert "did you mean analytics?" in error_of("preview", *ON_EXAMPLES, "--opt-in", "analitics")
     empty = saved(tmp_path / "s", *CLUSTER)
     assert "holds no pods" in error_of("preview", "--snapshot", empty)
+    partial = saved(tmp_path / "pods", running("web", "shop"))
+    assert "lacks the Namespace shop" in podrank("preview", "--snapshot", partial).stderr
     assert "would overwrite" in error_of("preview", "--snapshot", empty, "--html", empty)

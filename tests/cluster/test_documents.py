@@ -57,7 +57,7 @@ def test_an_empty_list_holds_nothing(items):
         ("010", 8),
         ("0x10", 16),
         ("1_000", 1000),
-        ("1e3", 1000.0),
+        ("1e3", 1000),
         ("5e45678", "5e45678"),
         (".5", 0.5),
         ("500m", "500m"),
@@ -87,7 +87,11 @@ def test_anchors_merge_and_the_last_of_a_repeated_label_wins():
         pytest.param("kind: Pod\nspec: {}\nkind: Pod\n", "line 3.* --- missing", id="files run together"),
         pytest.param("kind: Pod\nname: {{ .Values.name }}\n", "line 2.*helm template", id="unrendered chart"),
         pytest.param(b"a: 1\nb: \xff\n", "line 2.*UTF-8", id="not UTF-8"),
-        pytest.param('{"a":' * 5000 + "1" + "}" * 5000, "nested too deeply", id="deep JSON"),
+        pytest.param("- " * 5000, "nested more than", id="deep YAML"),
+        pytest.param(
+            "spec:\n\u00a0\u00a0priority: 1\n", "line 2.*no-break space", id="pasted from a web page"
+        ),
+        pytest.param("```yaml\na: 1\n```", "line 1.*Markdown", id="pasted from Markdown"),
     ],
 )
 def test_a_file_that_cannot_be_parsed_is_named_with_its_line(content, expected):

@@ -98,6 +98,17 @@ def test_an_odd_object_is_kept_in_its_cautious_form(load, odd):
     assert len(store.pods) == 1
 
 
+def test_a_tenants_deeply_nested_object_does_not_spoil_a_json_snapshot(load):
+    text = json.dumps([objects.pod_group("g", min_member=3, junk="HERE"), objects.pod("a")])
+    store = load(text.replace('"HERE"', "[" * 5000 + "]" * 5000))
+    assert (store.group_tables[0].get("g", "default").minimum, len(store.pods)) == (3, 1)
+
+
+def test_a_whole_number_may_be_written_as_helm_writes_it(load):
+    store = load("apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: a}\nvalue: 1e+06")
+    assert store.priority_classes.get("a").value == 1_000_000
+
+
 def test_a_junk_label_is_only_text(load):
     store = load(objects.reservation("r", labels={"koordinator.sh/priority": "abc"}))
     assert store.reservations.get("r").priority is None
@@ -108,6 +119,7 @@ def test_a_junk_label_is_only_text(load):
     [
         ("apiVersion: v1\nitems:\n- {apiVersion: v1, kind: Namespace, metadata: {name: a}}\n", "cut short"),
         ("NAME   READY\nweb    1/1\n", "expected a Kubernetes object"),
+        ("apiVersion: v1\nkind: Pod.\n", 'line 2: kind: "Pod." of "v1" is not a kind'),
         ("apiVersion: v1\nkind: pod\n", "write apiVersion: v1 and kind: Pod"),
         ("apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\n", "write apiVersion: policy/v1 "),
         ("apiVersion: v1\nkind: Namespace\nmetadata: {}\n", "it has no name"),

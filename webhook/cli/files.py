@@ -18,7 +18,10 @@ def load_policy(path: Path | None) -> Policy:
         return Policy()
     try:
         with sys.stdin.buffer if path == STANDARD_INPUT else path.open("rb") as stream:
-            return parse_policy(stream.read(MAX_POLICY_BYTES + 1))
+            content = stream.read(MAX_POLICY_BYTES + 1)
+        if not content.strip():
+            warn(f"{path} is empty, so the defaults apply and there are no rules")
+        return parse_policy(content)
     except OSError as error:
         fail(f"{path}: {error.strerror}")
     except InvalidPolicy as error:
@@ -37,7 +40,11 @@ def read_manifests(paths: Sequence[Path], recursive: bool) -> Iterator[Document]
 
 
 def _read_folder(folder: Path, recursive: bool) -> Iterator[Document]:
-    for path in sorted(each for each in folder.iterdir() if not each.name.startswith(".")):
+    try:
+        entries = sorted(each for each in folder.iterdir() if not each.name.startswith("."))
+    except OSError as error:
+        fail(f"{folder}: {error.strerror}")
+    for path in entries:
         if path.is_dir():
             if recursive and not path.is_symlink():
                 yield from _read_folder(path, recursive)

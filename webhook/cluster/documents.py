@@ -14,7 +14,8 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 from msgspec import Raw
 
-from webhook.cluster.flaws import find_flaw, without_nulls
+from webhook.cluster.flaws import find_flaw, tidied
+from webhook.cluster.nesting import decode_any_depth
 from webhook.model.errors import Unreadable
 from webhook.model.kinds import Json
 from webhook.model.meta import Wire
@@ -26,6 +27,7 @@ MAX_FILE_BYTES = 4 << 30
 _CHUNK_BYTES = 1 << 20
 
 _JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
+_KIND = re.compile(r"[A-Za-z0-9-]+")
 _JSON_OFFSET = re.compile(r" \(byte (\d+)\)")
 
 T = TypeVar("T")
@@ -66,7 +68,7 @@ class Document:
         return self.source.name
 
     def read(self, reader: Callable[[Json], T]) -> T:
-        """To the API server a null is an absent key, and people leave many. Raises `Unreadable`."""
+        """Only an object that needs tidying pays for it. Raises `Unreadable`."""
         try:
             return reader(self.body)
         except Unreadable:
@@ -74,9 +76,9 @@ class Document:
             return reader(self.body)
 
     def tree(self) -> Any:
-        """The whole object, without its nulls."""
+        """The whole object, tidied."""
         try:
-            return without_nulls(msgspec.json.decode(self.body))
+            return tidied(msgspec.json.decode(self.body))
         except (msgspec.DecodeError, UnicodeError) as error:
             raise self.error(str(error)) from None
         except RecursionError:
@@ -92,7 +94,15 @@ class Document:
         return self.error(flaw.problem, flaw.path)
 
     def not_an_object(self) -> InvalidFile:
-        return self.error("expected a Kubernetes object, with apiVersion and kind; is the file cut short?")
+        tree = self.tree()
+        if not isinstance(tree, dict):
+            return self.error(f"expected a Kubernetes object, but found {quoted(tree)}")
+        if "kind" in tree and "apiVersion" in tree:
+            return self.error(
+                f"{quoted(tree['kind'])} of {quoted(tree['apiVersion'])} is not a kind", ("kind",)
+            )
+        cut_short = "; is the file cut short?" if "items" in tree else ""
+        return self.error(f"expected a Kubernetes object, with apiVersion and kind{cut_short}")
 
     def _title(self) -> str:
         try:
@@ -128,7 +138,8 @@ def read_documents(content: bytes, name: str) -> Iterator[Document]:
     """Raises `InvalidFile`."""
     try:
         content = as_utf8(content)
-        for body, source in _json_values(content, name) or _yaml_values(content, name):
+        as_json = decode_any_depth(partial(_json_values, name=name), content)
+        for body, source in as_json or _yaml_values(content, name):
             yield from _flatten(body, source, ())
     except Unreadable as error:
         raise InvalidFile(f"{name}: {error}") from None
@@ -191,7 +202,7 @@ def _flatten(body: Json, source: _Source, path: KeyPath, listed: _Head | None = 
     if kind is None and listed is not None:
         # Only kubectl gives the items of a PodList a kind; the API server does not.
         kind, api_version = listed.kind.removesuffix("List"), listed.api_version
-    if not (isinstance(kind, str) and isinstance(api_version, str) and kind.isalnum()):
+    if not (isinstance(kind, str) and isinstance(api_version, str) and _KIND.fullmatch(kind)):
         kind = api_version = ""
     is_list = kind.endswith("List") or (head.kind is None and head.api_version is None)
     items, within = (head.items, (*path, "items")) if head.items else (body, path)

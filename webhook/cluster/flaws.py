@@ -3,6 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
+from webhook.model.names import INT32_MAX
 from webhook.model.text import KeyPath, needs_quotes, quoted
 
 # A part that is decoded on its own, such as spec.nodeSelector, comes before the message.
@@ -20,11 +21,14 @@ class Flaw(NamedTuple):
     """The value is of the wrong type, which the API server allows only where it has no schema."""
 
 
-def without_nulls(value: Any) -> Any:
+def tidied(value: Any) -> Any:
+    """To Kubernetes a null is an absent key, and 1e+06, as Helm writes it, is a whole number."""
+    if isinstance(value, float) and value.is_integer() and abs(value) <= INT32_MAX:
+        return int(value)
     if isinstance(value, dict):
-        return {key: without_nulls(each) for key, each in value.items() if each is not None}
+        return {key: tidied(each) for key, each in value.items() if each is not None}
     if isinstance(value, list):
-        return [without_nulls(each) for each in value if each is not None]
+        return [tidied(each) for each in value if each is not None]
     return value
 
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from webhook.cluster.documents import Document, read_file
 from webhook.cluster.flaws import find_flaw
 from webhook.model.errors import Unreadable
@@ -42,7 +44,10 @@ def put_document(kind: Kind[Any], table: Table[Any], document: Document) -> None
             raise document.unreadable(error) from None
         from webhook.cluster.listing import put_object  # brings in the logger, which is slow to import
 
-        put_object(kind, table, document.body)
+        try:
+            put_object(kind, table, document.body)
+        except msgspec.ValidationError as second:
+            raise document.unreadable(Unreadable(str(second))) from None
         return
     if not record.name:
         raise document.error("it has no name", ("metadata",))

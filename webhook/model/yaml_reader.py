@@ -34,10 +34,13 @@ _OCTAL = re.compile(r"[-+]?0[0-9]+")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _LONGEST_NUMBER = 64
 _HELM_HINT = "if this is a Helm template, render it with `helm template` first"
+_NO_BREAK = "\N{NO-BREAK SPACE}"
+_NO_BREAK_HINT = "there is a no-break space here, as web pages leave; retype the spaces"
 _HINTS = {
+    b"```": "remove the Markdown fence",
     b"\t": "indent with spaces, not tabs",
     b"{{": _HELM_HINT,
-    "\N{NO-BREAK SPACE}".encode(): "the line holds a no-break space; retype its spaces",
+    _NO_BREAK.encode(): _NO_BREAK_HINT,
 }
 
 
@@ -90,6 +93,8 @@ class _Builder:
         if type(event) is yaml.ScalarEvent:
             text = event.value
             self._size += _NODE_BYTES + len(text)
+            if _NO_BREAK in text and not event.style and (text[0] == _NO_BREAK or f":{_NO_BREAK}" in text):
+                raise _at(event, _NO_BREAK_HINT)
             typed = not event.style if tag is None else tag in _TYPED_TAGS
             return _unquoted(text, self._strict) if typed else text
         self._size += _NODE_BYTES
@@ -110,6 +115,8 @@ class _Builder:
                 raise _at(event, f"a key must be plain text; {_HELM_HINT}")
             key = event.value
             self._size += len(key)
+            if _NO_BREAK in key and not event.style:
+                raise _at(event, _NO_BREAK_HINT)
             # Charts often repeat a label, and kubectl takes the last. At the top, two files ran together.
             if key in own and (self._strict or depth == 1):
                 fix = "keep one" if self._strict else "is a line with --- missing between two objects?"

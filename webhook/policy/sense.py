@@ -18,6 +18,7 @@ _LABEL_NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _CLASS_NAME = re.compile(_DNS_NAME)
 _LABEL_KEY = re.compile(rf"(?:{_DNS_NAME}/)?{_LABEL_NAME}")
 _LABEL_VALUE = re.compile(rf"(?:{_LABEL_NAME})?")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 LONGEST_RULE_NAME = 63
 """A rule's name goes into each pod's reason annotation."""
@@ -31,7 +32,7 @@ def mistakes(policy: Policy) -> Iterator[Mistake]:
     named: dict[str, int] = {}
     for number, rule in enumerate(policy.rules):
         path = ("rules", number)
-        if len(rule.name) > LONGEST_RULE_NAME or not rule.name.isprintable():
+        if len(rule.name) > LONGEST_RULE_NAME or _CONTROL.search(rule.name):
             yield Mistake((*path, "name"), f"use one line of at most {LONGEST_RULE_NAME} characters")
         if rule.name and (first := named.setdefault(rule.name, number)) != number:
             yield Mistake((*path, "name"), f"rules[{first}] is called {quoted(rule.name)} too; rename one")

@@ -102,7 +102,7 @@ def _levels(workloads: Sequence[Workload]) -> tuple[Level, ...]:
             key = (fields.priority, fields.preemption_policy == names.PREEMPT) if fields else (None, False)
             add_into(totals[key][side], requests)
     order = sorted(totals, key=lambda key: (key[0] is None, -(key[0] or 0), key[1]))
-    return tuple(Level(*key, *totals[key]) for key in order)
+    return tuple(Level(*key, *(dict(sorted(side.items())) for side in totals[key])) for key in order)
 
 
 def _notes(

@@ -91,8 +91,9 @@ def _check_snapshot(store: "Store", path: Path) -> None:
     """A kind that was left out of `kubectl get` must not read as "nothing is at risk"."""
     if not len(store.pods):
         fail(f"{path} holds no pods; add pods and -A to the kubectl command that made it")
-    if not len(store.namespaces):
-        warn(f"{path} holds no Namespaces, so none has opted in and rules match them by name alone")
+    if absent := sorted({pod.namespace for pod in store.pods} - {each.name for each in store.namespaces}):
+        more = f" and {len(absent) - 1:,} more" if absent[1:] else ""
+        warn(f"{path} lacks the Namespace {absent[0]}{more}, so no opt-in label or other label is seen there")
 
 
 def _check_namespaces(names: set[str], known: set[str]) -> None:

@@ -92,14 +92,19 @@ class DryRun:
             yield self._reservation(document, _typed(document, tree, ReservationJson))
             return
         templates = [((), tree)] if kind is PODS else list(pod_templates(tree))
-        if not templates and document.kind in WORKLOAD_KINDS:
-            self._warn(str(document.error("passed over: it has no pod template with containers")))
-        for path, template in templates:
-            pod, owner = _pod(document, template, path), _typed(document, tree, _Owner).metadata
-            namespace = owner.namespace or self._namespace
-            about = Result(
-                document.file, document.kind, namespace, owner.name or owner.generate_name, spell(path)
+        if not templates and document.kind not in WORKLOAD_KINDS:
+            return
+        owner = _typed(document, tree, _Owner).metadata
+        namespace, name = owner.namespace or self._namespace, owner.name or owner.generate_name
+        if not name:
+            raise document.error("it has no name", ("metadata",))
+        if not templates:
+            self._warn(
+                f"{document.file}: passed over {document.kind} {name}, which has no template with containers"
             )
+        for path, template in templates:
+            pod = _pod(document, template, path)
+            about = Result(document.file, document.kind, namespace, name, spell(path))
             result = self._admit(about, with_default_requests(pod, self._default_requests[namespace]))
             # The file lacks the fields that the API server fills in; `add` works with them or without.
             patch = tuple(each | {"op": "add"} if each["op"] == "replace" else each for each in result.patch)

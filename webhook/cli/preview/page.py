@@ -58,7 +58,7 @@ def render_page(report: Report, source: str, made: str) -> str:
 def _row(change: Change) -> dict[str, Any]:
     risk, after = change.risk, change.after
     lead = [
-        f"By {words.preemptors(risk, len(risk.preemptors))}." if risk else "",
+        f"By {words.preemptors(risk)}." if risk else "",
         f"With the extender: {words.with_extender(risk)}." if risk else "",
         f"It {consequence}." if (consequence := words.consequence(change)) else "",
     ]

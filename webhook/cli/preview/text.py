@@ -46,7 +46,7 @@ def _victim(pair: tuple[Change, Risk]) -> Sequence[str | Cell]:
     lowered = f" to {change.after.priority}" if change.after and Effect.LOWERED in change.effects else ""
     guard = Cell(words.with_extender(risk), "red" if risk.unguarded else "green")
     priority = f"{change.before.priority}{lowered}"
-    return change.namespace, words.title(change), str(risk.pods), priority, guard, words.preemptors(risk, 2)
+    return change.namespace, words.title(change), str(risk.pods), priority, guard, words.preemptors(risk)
 
 
 def _changed(change: Change) -> Sequence[str | Cell]:

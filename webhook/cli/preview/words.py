@@ -72,8 +72,8 @@ def rank(rank: Rank | None) -> str:
     return "refused" if rank is None else f"{rank.priority} {'preempts' if rank.preempts else 'never'}"
 
 
-def preemptors(risk: Risk, most: int) -> str:
-    named = risk.preemptors[:most]
+def preemptors(risk: Risk) -> str:
+    named = risk.preemptors[:2]
     more = risk.preemptor_count - len(named)
     until = ", until it is restarted" if risk.until_restarted else ""
     return f"{', '.join(named)}{f' and {more:,} more' if more else ''}{until}"
