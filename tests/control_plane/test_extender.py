@@ -102,6 +102,29 @@ def test_an_allowed_neighbour_goes_in_place_of_a_guarded_victim(stage, neighbour
     assert sidecar.metric("podrank_extender_requests_total", outcome="replaced") >= 1
 
 
+def test_deeply_nested_pods_do_not_stop_preemption(stage, kube, neighbours):
+    pods, preemptor = neighbours
+    entry = {
+        "manager": "m",
+        "operation": "Update",
+        "apiVersion": "v1",
+        "fieldsType": "FieldsV1",
+        "fieldsV1": 0,
+    }
+    nested = '{"f:a":' * 3000 + "{}" + "}" * 3000
+    patch = json.dumps({"metadata": {"managedFields": [entry]}}).replace("0", nested).encode()
+    for pod in (pods[0], preemptor):
+        headers = {"Content-Type": "application/merge-patch+json"}
+        assert nested in kube.http.request("PATCH", kube.path(pod), patch, headers).text
+    try:
+        stage.start_sidecar()
+        with stage.start_scheduler(nodeCacheCapable=False):
+            wait_for(lambda: not kube.find(pods[1]), "the allowed pod to go")
+    finally:
+        for pod in (pods[0], preemptor):  # too deep for the test's own client to list
+            kube.http.request("DELETE", kube.path(pod))
+
+
 def test_audit_leaves_the_scheduler_its_own_choice_and_logs_the_other(stage, neighbours):
     pods, preemptor = neighbours
     stage.start_sidecar(policy={"mode": "Audit"})

@@ -99,7 +99,7 @@ async def test_no_offer_gets_no_node(start, offers):
         pytest.param(b"[]", "Expected `object`", id="a list"),
         pytest.param(b"{}", "`Pod`", id="no pod"),
         pytest.param(b'{"Pod": null}', "Pod: ", id="a null pod"),
-        pytest.param(b'{"Pod": ' + b"[" * 100_000, "nested too deeply", id="deep nesting"),
+        pytest.param(b'{"Pod": ' + b"[" * 100_000, "malformed", id="endless nesting"),
         pytest.param(json.dumps(request({"n1": {"Pods": [{"UID": 7}]}})).encode(), "UID", id="a numeric UID"),
         pytest.param(json.dumps(request({}, waiting(cpu="lots"))).encode(), "lots", id="a bad quantity"),
     ],

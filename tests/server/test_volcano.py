@@ -1,9 +1,10 @@
+import io
 import json
 
 import pytest
 
 from sandbox import objects
-from tests.support.clusters import PROTECTED, budget, running, waiting
+from tests.support.clusters import PROTECTED, budget, running, waiting, with_metadata
 from tests.support.extenders import AUDIT, SYSTEM, sidecar_app, task, victim_names, volcano_request
 
 LOW, GUARDED, HIGH = running("low"), running("guarded", labels=PROTECTED), running("high", 500)
@@ -58,6 +59,16 @@ async def test_a_malformed_request_is_refused_with_its_cause(start, body, cause)
     reply = await (await start()).post("/volcano/preemptable", json=body)
     assert reply.status == 400
     assert cause in (await reply.json())["error"]
+
+
+@pytest.mark.parametrize(("padding", "status"), [(0, 200), (10 * 2**20 + 1, 400)])
+async def test_a_deeply_nested_pod_does_not_shield_its_node(start, padding, status):
+    body = json.dumps(volcano_request(waiting(), with_metadata(LOW, managedFields="DEEP")))
+    nested = body.replace('"DEEP"', '{"f:a":' * 3000 + "{}" + "}" * 3000).ljust(padding)
+    reply = await (await start()).post("/volcano/preemptable", data=io.BytesIO(nested.encode()))
+    assert reply.status == status
+    answer = await reply.json()
+    assert victim_names(answer) == ["low"] if status == 200 else "nested too deeply" in answer["error"]
 
 
 @pytest.mark.parametrize("synced", [True, False], ids=["synced", "unsynced"])

@@ -14,14 +14,14 @@ from webhook.preemption.preemptor import overrides
 from webhook.preemption.reasons import Reason
 from webhook.preemption.search import Steps
 from webhook.server.extenders import (
-    MAX_BODY_BYTES,
     REFUSED,
     ExtenderMetrics,
     auditing,
     counted,
+    read_call,
     read_preemptor,
 )
-from webhook.server.http import Failure, read_json
+from webhook.server.http import Failure
 from webhook.server.sidecar import Sidecar
 
 SCHEDULER = "kube-scheduler"
@@ -68,7 +68,7 @@ class KubeSchedulerExtender:
 
     async def preempt(self, request: web.Request) -> PreemptReply:
         deadline = time.monotonic() + DEADLINE_SECONDS
-        body = await read_json(request, PreemptRequest, MAX_BODY_BYTES)
+        body = await read_call(request, PreemptRequest)
         offers = _offers(body)
         # Nothing below awaits: no event or other call can come between an answer and its promise.
         cluster = self._sidecar.cluster

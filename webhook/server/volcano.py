@@ -15,14 +15,14 @@ from webhook.preemption.preemptor import overrides
 from webhook.preemption.questions import verdicts_for_volcano
 from webhook.preemption.reasons import Reason
 from webhook.server.extenders import (
-    MAX_BODY_BYTES,
     REFUSED,
     ExtenderMetrics,
     auditing,
     counted,
+    read_call,
     read_preemptor,
 )
-from webhook.server.http import Failure, read_json
+from webhook.server.http import Failure
 from webhook.server.sidecar import Sidecar
 from webhook.server.wire import MAX_VICTIMS
 
@@ -83,7 +83,7 @@ class VolcanoExtender:
         return await self._answer(request, reclaiming=True)
 
     async def _answer(self, request: web.Request, reclaiming: bool) -> VolcanoReply:
-        body = await read_json(request, VolcanoRequest, MAX_BODY_BYTES)
+        body = await read_call(request, VolcanoRequest)
         evictees = [(_read_task(raw, position), raw) for position, raw in enumerate(body.evictees or ())]
         tasks = {task.uid: raw for task, raw in evictees if task.uid}
         ranker = self._sidecar.cluster.ranker
