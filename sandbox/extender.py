@@ -16,6 +16,8 @@ from sandbox.podrank import OWN_NAMESPACE, Podrank
 MANIFESTS = ROOT / "manifests" / "scheduler"
 SERVICE_NAME = f"podrank-decide.{OWN_NAMESPACE}.svc"
 CLIENT_NAME = "kube-scheduler"
+RETRY_SOON = "--pod-max-in-unschedulable-pods-duration=1s"
+"""A refused pod is tried again at the scheduler's next sweep. Those are 30 s apart."""
 
 
 class Credentials:
@@ -45,11 +47,3 @@ def scheduler_configuration(url: str, client: Path) -> Manifest:
     tls = extender["tlsConfig"]
     tls |= {key: str(client / Path(path).name) for key, path in tls.items() if key.endswith("File")}
     return configuration
-
-
-def retry_flag() -> str:
-    """The shipped second scheduler's flag for trying a refused pod again sooner."""
-    documents = yaml.safe_load_all((MANIFESTS / "second-scheduler.yaml").read_bytes())
-    [deployment] = [document for document in documents if document["kind"] == "Deployment"]
-    [container] = deployment["spec"]["template"]["spec"]["containers"]
-    return next(str(flag) for flag in container["command"] if flag.startswith("--pod-max-in-unschedulable"))

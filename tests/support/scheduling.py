@@ -4,7 +4,7 @@ import json
 from contextlib import ExitStack
 
 from sandbox import objects
-from sandbox.extender import Credentials, retry_flag, scheduler_configuration
+from sandbox.extender import RETRY_SOON, Credentials, scheduler_configuration
 from sandbox.waiting import wait_for
 from tests.support.clusters import MAY_PREEMPT
 
@@ -39,7 +39,7 @@ class Stage(ExitStack):
         if extender:
             configuration = scheduler_configuration(self.sidecar.url, self.credentials.client)
             configuration["extenders"][0] |= changes
-        return self.enter_context(self.control_plane.start_scheduler(configuration, [retry_flag()]))
+        return self.enter_context(self.control_plane.start_scheduler(configuration, [RETRY_SOON]))
 
     def occupy(self, name, namespace, node=None, *, priority_class="low", **options):
         """A running pod of one CPU. With no `node`, it fills a new one of its own name."""
