@@ -1,38 +1,90 @@
 """The CPU time of `preview`, `explain` and `mutate`, at full size and at a tenth.
 
 `preview` and `explain` read a JSON snapshot of the large cluster (5,000 nodes, 150,000 pods, about 1 GB).
-`preview` covers every namespace, with one about to opt in; `explain` is asked about a pending pod, so it
-makes a plan. `mutate` reads one YAML file of 5,000 Deployments. Each is a new process on one core, and its
-time includes starting Python. Figures are medians of three rounds.
+`preview` covers every namespace, a tenth of which are about to opt in. `explain` is asked about a pending
+pod, so it makes a plan. `mutate` reads one YAML file of 5,000 Deployments. Each is a new process on one
+core that prints JSON, and its time includes starting Python. Figures are medians of three rounds. Each
+target for growth is 1.5 times what the job needs.
 """
 
+import json
 import os
+import random
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
+import yaml
+
+from benchmarks.cluster import LARGE, Cluster
 from benchmarks.machine import server_core
-from benchmarks.results import Row
+from benchmarks.preemptions import Examiner
+from benchmarks.results import Row, growth
 from benchmarks.run import Run, require
+from sandbox import objects
+from webhook.model import names
+from webhook.policy.schema import DEFAULT_TIERS
 
-ROUNDS = 3
-PREVIEW_SECONDS = 20
 
-
-def _cpu_seconds(arguments: Sequence[str], expected: Sequence[str]) -> float:
-    """`expected` is text that a right answer holds."""
+def _podrank(*arguments: str) -> tuple[float, Any]:
+    """Seconds of CPU, and what it printed."""
     before = os.times()
     with server_core():
-        command = [sys.executable, "-m", "webhook", *arguments]
+        command = [sys.executable, "-m", "webhook", *arguments, "--output=json"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     after = os.times()
-    require(
-        done.returncode == 0, f"podrank {arguments[0]} exited with {done.returncode}: {done.stderr[-300:]}"
-    )
-    for text in expected:
-        require(text in done.stdout, f"podrank {arguments[0]} did not print {text}")
-    return after.children_user - before.children_user + after.children_system - before.children_system
+    require(done.returncode == 0, f"{arguments[0]} exited with {done.returncode}: {done.stderr[-300:]}")
+    seconds = after.children_user - before.children_user + after.children_system - before.children_system
+    return seconds, json.loads(done.stdout)
+
+
+class Inputs:
+    """The files of one size. Each method runs a command on them and checks its answer."""
+
+    def __init__(self, run: Run, cluster: Cluster) -> None:
+        self.cluster, folder = cluster, run.folder()
+        self._snapshot, self._manifests = folder / "snapshot.json", folder / "deployments.yaml"
+        cluster.write_snapshot(self._snapshot)
+        self.tiers = random.Random(run.seed).choices(list(DEFAULT_TIERS), k=cluster.size.nodes)
+        deployments = (
+            objects.deployment(f"app-{number}", labels={names.TIER: tier}, cpu="500m")
+            for number, tier in enumerate(self.tiers)
+        )
+        self._manifests.write_text(yaml.safe_dump_all(deployments))
+
+    def preview(self) -> float:
+        seconds, report = _podrank("preview", f"--snapshot={self._snapshot}", "--opt-in-all")
+        size = self.cluster.size
+        require(report["pods"] == size.pods + size.waiting_gang, f"preview saw {report['pods']} pods")
+        unranked = {each.name for each in self.cluster.workloads if not each.class_name}
+        changed = {change["name"] for change in report["changes"]}
+        require(unranked <= changed, "preview left out a workload that predates podrank")
+        return seconds
+
+    def explain(self) -> float:
+        gang = self.cluster.waiting_gang
+        where = f"--namespace={gang.namespace}", f"--snapshot={self._snapshot}"
+        seconds, explanation = _podrank("explain", f"pod/{gang.name}-0", *where)
+        Examiner(self.cluster).check_plan(replace(gang, replicas=1), explanation["plan"])
+        return seconds
+
+    def mutate(self) -> float:
+        seconds, pods = _podrank("mutate", f"--filename={self._manifests}")
+        given = [pod["priority"] for pod in pods]
+        require(given == [DEFAULT_TIERS[tier] for tier in self.tiers], "mutate gave a wrong priority")
+        return seconds
 
 
 def measure(run: Run) -> Iterator[Row]:
-    yield from ()
+    sizes = {"tenth": Inputs(run, run.cluster(LARGE.scaled(0.1))), "full": Inputs(run, run.cluster(LARGE))}
+    pods, deployments = f"{sizes['full'].cluster.size.pods:,} pods", len(sizes["full"].tiers)
+    commands = {Inputs.preview: pods, Inputs.explain: pods, Inputs.mutate: f"{deployments:,} Deployments"}
+    for command, subject in commands.items():
+        seconds = run.medians(3, {size: partial(command, inputs) for size, inputs in sizes.items()})
+        what = f"CPU for {command.__name__} on {subject}"
+        if command is Inputs.preview:
+            yield Row(what, seconds["full"], "s", at_most=20)
+        yield growth(what, seconds, "s", 10)
