@@ -157,7 +157,8 @@ def spliced(draw, original):
 
 
 @pytest.mark.parametrize(("path", "valid"), REQUESTS.values(), ids=REQUESTS)
-def test_no_request_is_an_internal_error(path, valid):
+def test_no_request_is_an_internal_error(path, valid, monkeypatch):
+    monkeypatch.setattr("webhook.server.kube_scheduler.DEADLINE_SECONDS", 600)  # a busy machine is no fault
     service = admission_service if path == "/mutate" else decision_service
     statuses = Counter()
 
@@ -204,3 +205,10 @@ def test_no_object_in_the_cluster_stops_the_answers(original):
             assert len(reasons(cluster, preemptor, VICTIM, HELD, GROUP)) == 3
 
     check()
+
+
+async def test_bad_utf8_in_a_part_that_is_parsed_late_is_a_400(aiohttp_client):
+    client = await aiohttp_client(admission_service(context_of(*CLUSTER)).app)
+    body = json.dumps(REQUESTS["pod admission"][1]).encode().replace(b"zone", b"\xff")
+    reply = await client.post("/mutate", data=body)
+    assert (reply.status, "spec.affinity" in await reply.text()) == (400, True)

@@ -123,7 +123,7 @@ def _parse(name: str, raw: Raw, shape: type[T]) -> T | None:
         return None
     try:
         return msgspec.json.decode(raw, type=shape)
-    except msgspec.ValidationError as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Unreadable(f"spec.{name}: {error}") from None
 
 

@@ -3,8 +3,10 @@
 This is a covering problem, and hard in general. Replicas are interchangeable, which keeps real cases small.
 """
 
+from bisect import insort
 from collections.abc import Sequence
-from operator import add, gt, sub
+from functools import partial
+from operator import sub
 
 from webhook.preemption.gap import Amounts, Gap
 from webhook.preemption.limits import Limit, Spending
@@ -13,7 +15,10 @@ from webhook.preemption.occupant import Occupant
 MAX_KINDS = 500
 """Twice the pods that a node is ever set to hold, and well inside Python's recursion limit."""
 MAX_STEPS = 2048
-"""A few milliseconds on one node. It covers every case of up to ten unlike pods under limits."""
+"""Some tens of milliseconds on a full node. It covers every case of up to ten unlike pods under limits."""
+
+_Largest = dict[Limit, list[tuple[int, int, int]]]
+"""For one thing lacking: each kind's gain, position and number, under its tightest limit, largest first."""
 
 
 def affordable(gap: Gap, candidates: Sequence[Occupant], spending: Spending) -> set[str] | None:
@@ -56,15 +61,17 @@ class _Search:
         self._kinds = [(gain, limits, uids) for (gain, limits), uids in alike.items()][:MAX_KINDS]
         self._spending = spending
         self._steps = 0
-        self._reach = [[0] * width]
-        """The most that the kinds from each one onwards could give, were each alone under its limits."""
-        for gain, limits, uids in reversed(self._kinds):
-            most = self._most(limits, len(uids))
-            self._reach.insert(0, list(map(add, self._reach[0], (most * amount for amount in gain))))
+        self._largest: list[_Largest] = [{} for _ in range(width)]
+        for position, (gain, limits, uids) in enumerate(self._kinds):
+            tightest = min(limits, key=self._left)
+            for amount, by_limit in zip(gain, self._largest, strict=True):
+                insort(
+                    by_limit.setdefault(tightest, []), (amount, position, len(uids)), key=lambda row: -row[0]
+                )
 
     def take(self, position: int, needs: Amounts) -> list[str] | None:
         self._steps += 1
-        if self._steps > MAX_STEPS or any(map(gt, needs, self._reach[position])):
+        if self._steps > MAX_STEPS or not all(map(partial(self._may_cover, position), needs, self._largest)):
             return None
         if position == len(self._kinds):
             return []
@@ -79,6 +86,20 @@ class _Search:
                 return uids[:count] + rest
         return None
 
+    def _may_cover(self, start: int, need: int, by_limit: _Largest) -> bool:
+        """Spends each limit on its largest pods from `start` on. It errs only towards yes."""
+        for limit, rows in by_limit.items():
+            left = self._left(limit)
+            for amount, position, number in rows:
+                if need <= 0 or left <= 0:
+                    break
+                if position >= start:
+                    need -= amount * min(number, left)
+                    left -= number
+        return need <= 0
+
     def _most(self, limits: Sequence[Limit], available: int) -> int:
-        allowed = ((limit.left - self._spending.spent(limit)) // limits.count(limit) for limit in limits)
-        return max(0, min(available, *allowed))
+        return max(0, min(available, *(self._left(limit) // limits.count(limit) for limit in limits)))
+
+    def _left(self, limit: Limit) -> int:
+        return limit.left - self._spending.spent(limit)
