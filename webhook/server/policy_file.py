@@ -43,7 +43,8 @@ class PolicyFile:
             return
         self._loaded = self._seen
         try:
-            self.current = self._parse(self._loaded)
+            # A full disk or a failed `>` leaves an empty file, which would lift every rule.
+            self.current = self._parse(self._loaded or "it is empty; for the defaults, write {}")
         except InvalidPolicy as error:
             self._reloads.labels("rejected").inc()
             self._valid.set(0)
