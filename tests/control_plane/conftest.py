@@ -4,6 +4,7 @@ import pytest
 
 from sandbox import objects
 from sandbox.control_plane import ControlPlane
+from tests.support.scheduling import Stage
 
 _serial = itertools.count(1)
 
@@ -35,3 +36,9 @@ def new_namespace(kube):
         return kube.create(objects.namespace(f"test-{next(_serial)}", **options))["metadata"]["name"]
 
     return create
+
+
+@pytest.fixture
+def stage(control_plane, tmp_path):
+    with Stage(control_plane, tmp_path) as stage:
+        yield stage

@@ -6,7 +6,7 @@ from sandbox import objects
 from sandbox.crds import all_crds
 from sandbox.proxy import Proxy
 from sandbox.waiting import wait_for
-from tests.support.scheduling import Stage, install_classes
+from tests.support.scheduling import install_classes
 
 PODS, SPARE = 30, 5
 WEB = {"app": "web"}
@@ -18,12 +18,6 @@ def cluster(control_plane, kube):
     kube.install_crds(all_crds())
     install_classes(kube)
     control_plane.start_controllers("disruption")
-
-
-@pytest.fixture
-def stage(control_plane, tmp_path):
-    with Stage(control_plane, tmp_path) as stage:
-        yield stage
 
 
 def under_budget(stage, namespace, pods=PODS, spare=SPARE, **options):

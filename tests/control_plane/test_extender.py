@@ -11,7 +11,7 @@ from sandbox.extender import Credentials
 from sandbox.proxy import Proxy
 from sandbox.waiting import wait_for
 from tests.support.clusters import PROTECTED
-from tests.support.scheduling import Stage, install_classes
+from tests.support.scheduling import install_classes
 
 POLICY = {
     "rules": [{"name": "slow", "namespaceSelector": {"matchLabels": {"slow": "true"}}, "minRuntime": "1h"}]
@@ -27,12 +27,6 @@ def cluster(control_plane, kube):
     kube.install_crds([pod_group_crd(objects.SCHEDULER_PLUGINS)])
     install_classes(kube)
     control_plane.start_controllers("disruption")
-
-
-@pytest.fixture
-def stage(control_plane, tmp_path):
-    with Stage(control_plane, tmp_path) as stage:
-        yield stage
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from sandbox.extender import MANIFESTS, SERVICE_NAME
 from sandbox.waiting import wait_for
 from tests.support.clusters import PROTECTED
 from tests.support.extenders import victim_names, volcano_request
-from tests.support.scheduling import Stage, install_classes
+from tests.support.scheduling import install_classes
 
 CONFIG_MAP = yaml.safe_load((MANIFESTS / "volcano.yaml").read_bytes())
 TIERS = yaml.safe_load(CONFIG_MAP["data"]["volcano-scheduler.conf"])["tiers"]
@@ -27,12 +27,6 @@ TOKEN = secrets.token_hex(32)
 def cluster(kube):
     kube.install_crds([pod_group_crd(objects.VOLCANO)])
     install_classes(kube)
-
-
-@pytest.fixture
-def stage(control_plane, tmp_path):
-    with Stage(control_plane, tmp_path) as stage:
-        yield stage
 
 
 def start_sidecar(stage, **options):

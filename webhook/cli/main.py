@@ -1,11 +1,8 @@
 """The `podrank` command."""
 
-import importlib
-import pkgutil
-
 import typer
 
-from webhook.cli import commands
+from webhook.cli.commands import certificate, demo, doctor, explain, mutate, policy, preview, serve
 
 app = typer.Typer(
     name="podrank",
@@ -14,11 +11,5 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-
-@app.callback()
-def main() -> None:
-    pass
-
-
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+for command in (demo, mutate, preview, explain, doctor, serve, policy, certificate):
+    app.add_typer(command.app)
