@@ -3,16 +3,18 @@
 The webhook runs the large policy and is sent its mixed pods, each with a name and a label of its own. The
 sidecar holds the large cluster while the replay server rolls every workload out anew, as fast as it can
 be followed: new pods have new names, UIDs, labels and owners, so whatever outlives a pod shows. Each
-reading waits until the sidecar knows the newest pod.
+reading waits until the sidecar knows the newest pod and has made a plan, so both include what it works out
+only when asked.
 """
 
+import json
 from collections.abc import Iterator
 
 from benchmarks.cluster import LARGE
 from benchmarks.machine import resident_megabytes
 from benchmarks.preemptions import replayed_sidecar, wait_until_seen
 from benchmarks.results import Row
-from benchmarks.run import Run, require
+from benchmarks.run import Run, require, timed_post
 from benchmarks.suite.policy import large_policy
 
 EVENTS_PER_ORDER = 90_000
@@ -42,6 +44,10 @@ def _events(run: Run, first: int, total: int) -> Row:
             for sent in range(0, events, EVENTS_PER_ORDER):
                 newest = replay.churn(min(EVENTS_PER_ORDER, events - sent))
             wait_until_seen(sidecar, newest)
+            _, plan = timed_post(
+                sidecar, "/v1/plan", json.dumps({"preemptor": cluster.preemptor(0)}).encode()
+            )
+            require(plan["feasible"], f"no plan after the events: {plan['message']}")
             return resident_megabytes(sidecar.pid)
 
         early, late = megabytes_after(first), megabytes_after(total - first)
