@@ -157,3 +157,11 @@ def test_a_job_stays_within_its_queue_if_it_can():
     ]
     found = plan_for(cluster_of(objects.priority_class("high", 10), *nodes(2), new, far, near, *pods), new)
     assert (placements(found), found.unchecked) == ({"x": ("n1", ["b"])}, ())
+
+
+def test_a_reservation_is_spared_if_a_later_pod_can_use_it():
+    group = pod_group("gang", min_member=2, api_version=API)
+    pods = [member("x", 4), member("y", 3, reservation="r"), running("a", 2, cpu=3)]
+    policy = {"reservations": {"podsMayPreempt": True}}
+    cluster = cluster_of(group, *nodes(8), held("r", cpu=4), *pods, policy=policy)
+    assert placements(plan_for(cluster, group)) == {"x": ("n1", []), "y": ("n1", ["a"])}
