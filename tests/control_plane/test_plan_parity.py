@@ -55,6 +55,9 @@ def random_node(rng, space, name, ages):
         cpu = rng.choice([500, 1000, 1000, 2000])
         status = objects.running_status(since=ago(next(ages)), ready=rng.random() < 0.9)
         spec = random_spec(rng, cpu)
+        if any("ports" in pod["spec"]["containers"][0] for pod in pods):
+            # A kubelet runs no second holder of a port, and the scheduler would miscount one.
+            spec["containers"][0].pop("ports", None)
         if spec.keys() == {"containers"} and rng.random() < 0.3:
             # It is shrinking, and still holds more than its spec asks for.
             status["containerStatuses"] = [container("main", cpu + 500)]

@@ -8,6 +8,7 @@ from sandbox.kube import ApiError
 from webhook.model.errors import Unreadable
 from webhook.model.quantity import parse_quantity
 
+LARGEST = (2**63 - 1) * 1000
 SUFFIXES = [
     "",
     "",
@@ -54,32 +55,40 @@ def ours(text):
         return None
 
 
-def canonical(kube, text):
-    """As the API server would store it, or None. It checks no sign or range in a LimitRange's minimum."""
-    limits = [{"type": "Container", "min": {"memory": text}}]
+def probe(kube, *limits):
+    """A dry run gives 400 for a quantity that does not parse, and 422 for a minimum above its maximum."""
     try:
-        stored = kube.create(
+        kube.create(
             objects.ref("LimitRange", "probe", "default") | {"spec": {"limits": limits}}, dry_run=True
         )
     except ApiError as error:
-        assert error.status == 400, error  # noqa: PT017 - a refusal is one of the two outcomes
-        return None
-    return stored["spec"]["limits"][0]["min"]["memory"]
+        return error.status
+    return 201
+
+
+def between(kind, low, high):
+    return {"type": kind, "min": {"memory": low}, "max": {"memory": high}}
+
+
+def agrees(kube, text):
+    """The API server itself compares the text with podrank's value, from both sides."""
+    if (amount := ours(text)) is None:
+        return probe(kube, between("Pod", text, text)) == 400
+    exact = f"{amount}m"
+    below, above = between("Pod", exact, text), between("Container", text, exact)
+    # podrank stops at int64, which only some of the API server's forms do.
+    return probe(kube, *{LARGEST: [below], -LARGEST: [above]}.get(amount, [below, above])) == 201
 
 
 def test_podrank_reads_a_quantity_as_the_api_server_does(kube):
     rng = random.Random(1)
-    stored = {text: canonical(kube, text) for text in (*NAMED, *(random_text(rng) for _ in range(1000)))}
-    differences = {
-        text: (ours(text), form) for text, form in stored.items() if ours(text) != (form and ours(form))
-    }
-    # The API server reads `Ti` as zero and refuses `Pi`, by an accident of its parser. podrank takes both.
-    assert {text for text in differences if not re.fullmatch(r"[+-]?\.?([PE]i|e-12)", text)} == set(), (
-        differences
-    )
-    # So the comparison rests only on reading a whole number and a suffix.
-    assert all(
-        re.fullmatch(r"-?[0-9]+([mkMGTPE]|[KMGTPE]i|e-?[0-9]+)?", form)
-        for form in filter(None, stored.values())
-    )
-    assert 0.3 < sum(map(bool, stored.values())) / len(stored) < 0.9
+    texts = {*NAMED, *(random_text(rng) for _ in range(1000))}
+    # By an accident of its parser, the API server reads `Ti` as zero and refuses `Pi`. podrank takes both.
+    texts = {text for text in texts if not re.fullmatch(r"[+-]?\.?([PE]i|e-12)", text)}
+    assert sorted(text for text in texts if not agrees(kube, text)) == []
+    assert 0.3 < sum(ours(text) is not None for text in texts) / len(texts) < 0.9
+
+
+def test_the_probe_notices_a_thousandth(kube):
+    assert probe(kube, between("Pod", "1024001m", "1Ki")) == 422
+    assert probe(kube, between("Container", "1Ki", "1023999m")) == 422
