@@ -14,11 +14,11 @@ from tests.support.watching import eventually
 from webhook.cluster.api import connect
 from webhook.cluster.reservations import Outdated, ReservationWriter
 from webhook.policy.schema import Policy, ReservationsSection
-from webhook.preemption.moves import Delete, marking
+from webhook.preemption.reservations.moves import Delete, marking
+from webhook.server.decide.reservations import ReservationPreemption
+from webhook.server.decide.sidecar import Sidecar
 from webhook.server.policy_file import PolicyFile
-from webhook.server.reservations import ReservationPreemption
 from webhook.server.service import Context
-from webhook.server.sidecar import Sidecar
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from sandbox import objects
 from sandbox.binaries import ROOT
 from sandbox.manifests import CHART, render
 from sandbox.podrank import Podrank
-from webhook.server.admission import admission_service
-from webhook.server.decisions import decision_service
+from webhook.server.decide.decisions import decision_service
 from webhook.server.policy_file import PolicyFile
+from webhook.server.serve.admission import admission_service
 from webhook.server.service import Context
 
 USERS = [

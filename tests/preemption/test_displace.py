@@ -17,7 +17,7 @@ from tests.support.clusters import (
     with_metadata,
 )
 from tests.support.displacing import SOFT_EVICTION, World, labels, occupied
-from webhook.server.reservation_reports import describe
+from webhook.server.decide.reservation_reports import describe
 
 PRIORITY = "koordinator.sh/priority"
 WEB = {"app": "web"}

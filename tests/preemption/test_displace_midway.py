@@ -8,9 +8,9 @@ from sandbox import objects
 from tests.support.clusters import MARKED, NOW, PROTECTED, ago, budget, held, running, wanted, with_metadata
 from tests.support.displacing import SOFT_EVICTION, World, labels, occupied
 from webhook.model.reservation import PLAN_ANNOTATION
-from webhook.preemption.displace import PATIENCE_SECONDS
-from webhook.preemption.plan_record import COOL_DOWN_SECONDS
-from webhook.server.reservation_reports import describe
+from webhook.preemption.reservations.displace import PATIENCE_SECONDS
+from webhook.preemption.reservations.plan_record import COOL_DOWN_SECONDS
+from webhook.server.decide.reservation_reports import describe
 
 WEB = {"app": "web"}
 VERSION_1 = {

@@ -6,7 +6,7 @@ from sandbox import objects
 from sandbox.objects import member_of, pod_group
 from tests.support.clusters import cluster_of, drop, put, reasons, running, terminating, verdicts, waiting
 from webhook.model.meta import Ref
-from webhook.preemption.lookup import Ambiguous, NotFound, find
+from webhook.preemption.state.lookup import Ambiguous, NotFound, find
 
 CLASSES = [objects.priority_class("low", 10), objects.priority_class("high", 1000)]
 BATCH_APIS = (objects.VOLCANO, objects.KUBE_BATCH, objects.KUBE_BATCH_V2)

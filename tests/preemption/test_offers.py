@@ -16,9 +16,9 @@ from tests.support.clusters import (
     terminating,
     waiting,
 )
-from webhook.preemption.offers import Offer, answer, promise, withdraw
-from webhook.preemption.promises import PROMISE_SECONDS
-from webhook.preemption.search import finish
+from webhook.preemption.schedulers.offers import Offer, answer, promise, withdraw
+from webhook.preemption.searching.search import finish
+from webhook.preemption.state.promises import PROMISE_SECONDS
 
 WEB = {"app": "web"}
 SPREAD = [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}]

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from sandbox import objects
 from tests.support.clusters import NOW, budget, cluster_of, drop, put, read, running, waiting
-from webhook.preemption.allowances import ALLOWANCE_SECONDS, Allowances
 from webhook.preemption.questions import verdicts_for_volcano
+from webhook.preemption.schedulers.allowances import ALLOWANCE_SECONDS, Allowances
 
 WEB = {"app": "web"}
 

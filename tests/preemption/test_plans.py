@@ -20,7 +20,7 @@ from tests.support.clusters import (
 )
 from tests.support.ranks import POLICY
 from webhook.preemption.plan import plan
-from webhook.preemption.search import finish
+from webhook.preemption.searching.search import finish
 
 PREFER = {"victims": {"disruptionBudgets": "Prefer"}}
 WEB = {"labels": {"app": "web"}}

@@ -22,8 +22,8 @@ from tests.support.clusters import (
 )
 from tests.support.random_clusters import manifest_of, manifests_of, question_of, random_world
 from webhook.policy.schema import Policy
-from webhook.preemption.attempt import Attempt
-from webhook.preemption.search import finish
+from webhook.preemption.searching.attempt import Attempt
+from webhook.preemption.searching.search import finish
 
 SEEDS = int(os.environ.get("SEEDS", "300"))
 ALLOWING = {"LowerPriority", "Terminating"}

@@ -21,7 +21,7 @@ from tests.support.clusters import (
     wanted,
 )
 from tests.support.ranks import POLICY
-from webhook.preemption.reasons import Reason
+from webhook.preemption.judging.reasons import Reason
 
 OUTSIDE = objects.namespace("outside", enabled=False)
 PODS_MAY = {"reservations": {"podsMayPreempt": True}}

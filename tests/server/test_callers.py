@@ -15,8 +15,8 @@ from sandbox import objects
 from sandbox.http import Http
 from sandbox.podrank import Podrank
 from sandbox.waiting import wait_for
-from webhook.server.callers import Callers, InvalidTokens
-from webhook.server.settings import Address, CannotStart, Settings
+from webhook.server.runtime.callers import Callers, InvalidTokens
+from webhook.server.runtime.settings import Address, CannotStart, Settings
 
 NOW, DAY = datetime.now(UTC), timedelta(days=1)
 CA, STRANGER = Authority.create(at=NOW - 9 * DAY), Authority.create(at=NOW)

@@ -27,8 +27,8 @@ from tests.support.clusters import (
     with_metadata,
 )
 from tests.support.services import context_of
-from webhook.server.admission import admission_service
-from webhook.server.decisions import decision_service
+from webhook.server.decide.decisions import decision_service
+from webhook.server.serve.admission import admission_service
 
 EXAMPLES = int(os.environ.get("EXAMPLES", "150"))
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -158,7 +158,9 @@ def spliced(draw, original):
 
 @pytest.mark.parametrize(("path", "valid"), REQUESTS.values(), ids=REQUESTS)
 def test_no_request_is_an_internal_error(path, valid, monkeypatch):
-    monkeypatch.setattr("webhook.server.kube_scheduler.DEADLINE_SECONDS", 600)  # a busy machine is no fault
+    monkeypatch.setattr(
+        "webhook.server.decide.kube_scheduler.DEADLINE_SECONDS", 600
+    )  # a busy machine is no fault
     service = admission_service if path == "/mutate" else decision_service
     statuses = Counter()
 

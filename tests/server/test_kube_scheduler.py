@@ -8,7 +8,7 @@ import pytest
 from sandbox import objects
 from tests.support.clusters import NOW, PROTECTED, budget, running, waiting, with_metadata
 from tests.support.extenders import AUDIT, SYSTEM, sidecar_app
-from webhook.server import kube_scheduler
+from webhook.server.decide import kube_scheduler
 
 PATH = "/kube-scheduler/preempt"
 LIMIT = 64 * 2**20

@@ -11,9 +11,9 @@ from sandbox.objects import namespace, pod, priority_class, ref, reservation
 from tests.support.admission import put, review
 from tests.support.ranks import BATCH, MARKED, MID, MIRROR, NEVER, PROD, REASON, TIER, rank_of
 from webhook.model.store import Store
-from webhook.server import admitter
-from webhook.server.admission import admission_service
 from webhook.server.policy_file import PolicyFile
+from webhook.server.serve import admitter
+from webhook.server.serve.admission import admission_service
 from webhook.server.service import Context
 
 MIB = 2**20

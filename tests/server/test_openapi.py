@@ -9,8 +9,8 @@ from sandbox import objects
 from sandbox.binaries import ROOT
 from tests.support.clusters import PROTECTED, running, waiting
 from tests.support.services import context_of
-from webhook.preemption.reasons import Reason
-from webhook.server.decisions import decision_service
+from webhook.preemption.judging.reasons import Reason
+from webhook.server.decide.decisions import decision_service
 
 DOCUMENTED_CLUSTER = (
     objects.node("n1", cpu=2),

@@ -16,7 +16,7 @@ from sandbox import objects
 from sandbox.http import Http
 from sandbox.process import Process
 from sandbox.waiting import wait_for
-from webhook.server.settings import Address, CannotStart, Settings
+from webhook.server.runtime.settings import Address, CannotStart, Settings
 
 PODRANK = [sys.executable, "-m", "webhook"]
 

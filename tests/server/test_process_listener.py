@@ -15,9 +15,9 @@ from aiohttp import web
 from certs.contexts import ServerTls
 from certs.issuing import Authority, certificates_pem
 from sandbox.waiting import PATIENCE
-from webhook.server.connection import KEEPALIVE_SECONDS
-from webhook.server.listener import Limits, Listener
-from webhook.server.settings import Address
+from webhook.server.runtime.connection import KEEPALIVE_SECONDS
+from webhook.server.runtime.listener import Limits, Listener
+from webhook.server.runtime.settings import Address
 
 NOW = datetime.now(UTC)
 CA = Authority.create(at=NOW)

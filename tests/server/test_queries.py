@@ -5,8 +5,8 @@ import pytest
 from sandbox import objects
 from tests.support.clusters import PROTECTED, held, running, waiting, wanted, with_metadata
 from tests.support.services import context_of
-from webhook.server import queries
-from webhook.server.decisions import decision_service
+from webhook.server.decide import queries
+from webhook.server.decide.decisions import decision_service
 
 FOREVER = {"ttl": "0s"}
 GANG = objects.pod_group("gang")
@@ -152,5 +152,5 @@ async def test_the_limits_of_a_plan(post, monkeypatch):
     assert (await post("/v1/plan", {"preemptor": ref("preemptor")}))[0] == 413
     monkeypatch.undo()
     monkeypatch.setattr(queries, "PLAN_SECONDS", 0)
-    monkeypatch.setattr("webhook.server.sidecar.TURN_SECONDS", -1)
+    monkeypatch.setattr("webhook.server.decide.sidecar.TURN_SECONDS", -1)
     assert (await post("/v1/plan", {"preemptor": ref("preemptor")}))[0] == 503

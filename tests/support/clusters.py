@@ -10,11 +10,11 @@ from webhook.cluster.listing import put_object
 from webhook.model.kinds import kind_of
 from webhook.model.store import Store
 from webhook.policy.schema import Policy
-from webhook.preemption.cluster import Cluster
-from webhook.preemption.messages import message
+from webhook.preemption.judging.messages import message
 from webhook.preemption.plan import plan
 from webhook.preemption.questions import verdicts_on
-from webhook.preemption.search import finish
+from webhook.preemption.searching.search import finish
+from webhook.preemption.state.cluster import Cluster
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
 

@@ -5,9 +5,9 @@ import copy
 from sandbox import objects
 from tests.support.clusters import NOW, cluster_of, held, running, terminating
 from webhook.model.reservation import PLAN_ANNOTATION
-from webhook.preemption.displace import agenda
-from webhook.preemption.moves import CLOSED, Delete, Evict, Mark, Note
-from webhook.preemption.search import finish
+from webhook.preemption.reservations.displace import agenda
+from webhook.preemption.reservations.moves import CLOSED, Delete, Evict, Mark, Note
+from webhook.preemption.searching.search import finish
 
 SOFT_EVICTION = "scheduling.koordinator.sh/soft-eviction"
 REUSABLE = {"allocateOnce": False}

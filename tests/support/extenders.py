@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry
 
 from sandbox import objects
 from tests.support.clusters import put
-from webhook.server.decisions import decision_service
+from webhook.server.decide.decisions import decision_service
 from webhook.server.policy_file import PolicyFile
 from webhook.server.service import Context
 

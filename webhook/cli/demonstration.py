@@ -30,7 +30,7 @@ from webhook.model.pod_json import PodJson
 from webhook.policy.catalog import Catalog, Fields
 from webhook.policy.schema import Policy
 from webhook.preview.report import Rank
-from webhook.server.wire import PlanReply, VerdictsReply
+from webhook.server.decide.wire import PlanReply, VerdictsReply
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PATIENCE_SECONDS = 60

@@ -10,16 +10,16 @@ from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
 from webhook.policy.rank import describe
 from webhook.policy.standing import standing
-from webhook.preemption.cluster import Cluster, Subject
-from webhook.preemption.limits import Gang
-from webhook.preemption.messages import message
-from webhook.preemption.occupant import Occupant
+from webhook.preemption.judging.limits import Gang
+from webhook.preemption.judging.messages import message
+from webhook.preemption.judging.occupant import Occupant
+from webhook.preemption.judging.reasons import Reason
 from webhook.preemption.plan import plan
 from webhook.preemption.questions import verdicts_on
-from webhook.preemption.reasons import Reason
-from webhook.preemption.search import finish
-from webhook.server.queries import plan_reply
-from webhook.server.wire import PlanReply, VerdictBody
+from webhook.preemption.searching.search import finish
+from webhook.preemption.state.cluster import Cluster, Subject
+from webhook.server.decide.queries import plan_reply
+from webhook.server.decide.wire import PlanReply, VerdictBody
 
 
 class StoredRank(Wire):

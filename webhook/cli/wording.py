@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from webhook.server.wire import PlanReply
+from webhook.server.decide.wire import PlanReply
 
 
 def plan_lines(plan: PlanReply) -> Iterator[str]:

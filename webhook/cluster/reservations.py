@@ -15,7 +15,7 @@ from webhook.model.kinds import PODS, RESERVATIONS, Header
 from webhook.model.meta import Wire
 from webhook.model.pod import Pod
 from webhook.model.reservation import PLAN_ANNOTATION, Reservation
-from webhook.preemption.moves import CLOSED, Delete, Mark, Note
+from webhook.preemption.reservations.moves import CLOSED, Delete, Mark, Note
 
 if TYPE_CHECKING:
     from webhook.cluster.api import Api

@@ -8,16 +8,16 @@ from msgspec import field
 
 from webhook.model.group import PodGroup
 from webhook.model.meta import Record
-from webhook.preemption.attempt import Attempt, Choice, crosses_queues
-from webhook.preemption.cluster import Cluster, Subject
-from webhook.preemption.draft import Draft, shape
-from webhook.preemption.messages import why_it_may_not_preempt
-from webhook.preemption.node_view import NodeView
-from webhook.preemption.occupant import Occupant
-from webhook.preemption.preemptor import Preemptor
-from webhook.preemption.reasons import Reason
-from webhook.preemption.score import Score, free_score
-from webhook.preemption.search import Search, Steps
+from webhook.preemption.judging.messages import why_it_may_not_preempt
+from webhook.preemption.judging.occupant import Occupant
+from webhook.preemption.judging.preemptor import Preemptor
+from webhook.preemption.judging.reasons import Reason
+from webhook.preemption.searching.attempt import Attempt, Choice, crosses_queues
+from webhook.preemption.searching.draft import Draft, shape
+from webhook.preemption.searching.node_view import NodeView
+from webhook.preemption.searching.score import Score, free_score
+from webhook.preemption.searching.search import Search, Steps
+from webhook.preemption.state.cluster import Cluster, Subject
 
 FLOORS_PER_STEP = 500
 

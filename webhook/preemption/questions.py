@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from webhook.model.ask import Ask
 from webhook.model.group import Dialect, PodGroup
 from webhook.model.pod import Pod
-from webhook.preemption.cluster import Cluster, Subject
-from webhook.preemption.jobs import job_of
-from webhook.preemption.occupant import Occupant
-from webhook.preemption.preemptor import Preemptor
-from webhook.preemption.verdicts import Verdict, judge
+from webhook.preemption.judging.jobs import job_of
+from webhook.preemption.judging.occupant import Occupant
+from webhook.preemption.judging.preemptor import Preemptor
+from webhook.preemption.judging.verdicts import Verdict, judge
+from webhook.preemption.state.cluster import Cluster, Subject
 
 
 def verdicts_on(

@@ -10,7 +10,7 @@ from webhook.model.quantity import add_into
 from webhook.policy import rank
 from webhook.policy.catalog import Fields
 from webhook.policy.ranker import Ranker
-from webhook.preemption.cluster import Cluster
+from webhook.preemption.state.cluster import Cluster
 from webhook.preview.conflicts import counted, find_conflicts
 from webhook.preview.exposure import Exposure
 from webhook.preview.origins import Origins

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from webhook.model.names import PREEMPT
 from webhook.policy.catalog import Fields
-from webhook.preemption.cluster import Cluster
-from webhook.preemption.preemptor import Preemptor, pod_preemptor
-from webhook.preemption.reasons import Reason
-from webhook.preemption.verdicts import judge
+from webhook.preemption.judging.preemptor import Preemptor, pod_preemptor
+from webhook.preemption.judging.reasons import Reason
+from webhook.preemption.judging.verdicts import judge
+from webhook.preemption.state.cluster import Cluster
 from webhook.preview.report import Risk
 from webhook.preview.workloads import Workload
 

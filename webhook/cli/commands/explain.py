@@ -11,7 +11,7 @@ from webhook.cli.terminal import emit, fail, heading, say, table
 
 if TYPE_CHECKING:
     from webhook.cli.explanation import Explanation
-    from webhook.preemption.cluster import Cluster, Subject
+    from webhook.preemption.state.cluster import Cluster, Subject
 
 app = typer.Typer()
 
@@ -47,7 +47,7 @@ def explain(
     """Show why something ranks as it does, what guards it and, if it waits, how it could get room."""
     from webhook.cli import explanation
     from webhook.cli.source import open_source
-    from webhook.preemption.cluster import Cluster
+    from webhook.preemption.state.cluster import Cluster
     from webhook.preview.origins import Origins
 
     wanted, rival = _parse(target), by and _parse(by)
@@ -94,7 +94,7 @@ def _find(
 ) -> "Subject":
     from webhook.model.kinds import ALL_KINDS, POD_GROUPS
     from webhook.model.meta import Ref
-    from webhook.preemption.lookup import Ambiguous, NotFound, find
+    from webhook.preemption.state.lookup import Ambiguous, NotFound, find
 
     tables = [cluster.store.table(each) for each in ALL_KINDS if each.name == kind and each.namespaced]
     homes = sorted({where for each in tables for where, called in each.all_keys() if called == name})

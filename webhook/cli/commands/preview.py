@@ -45,7 +45,7 @@ def preview(
     from webhook.cli.preview.text import print_report
     from webhook.cli.source import open_source
     from webhook.model.kinds import ALL_KINDS, NODES
-    from webhook.preemption.cluster import Cluster
+    from webhook.preemption.state.cluster import Cluster
     from webhook.preview import analysis
     from webhook.preview.origins import Origins
 

@@ -76,7 +76,7 @@ def serve(
 ) -> None:
     """Run the admission webhook, which sets each new pod's priority and preemption policy."""
     flags = dict(locals())
-    from webhook.server.admission import admission_service
+    from webhook.server.serve.admission import admission_service
 
     _run(admission_service, role="serve", **flags)
 
@@ -107,7 +107,7 @@ def decide(
 ) -> None:
     """Run the sidecar, which judges who may be preempted."""
     flags = dict(locals())
-    from webhook.server.decisions import decision_service
+    from webhook.server.decide.decisions import decision_service
 
     _run(decision_service, role="decide", **flags)
 
@@ -117,9 +117,9 @@ def _run(
 ) -> None:
     import uvloop
 
-    from webhook.server.logs import configure_logs
-    from webhook.server.process import run
-    from webhook.server.settings import Address, CannotStart, Settings
+    from webhook.server.runtime.logs import configure_logs
+    from webhook.server.runtime.process import run
+    from webhook.server.runtime.settings import Address, CannotStart, Settings
 
     given = {name: value for name, value in flags.items() if value is not None}
     if not given.get("cert_secret"):

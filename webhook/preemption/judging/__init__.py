@@ -1,0 +1,1 @@
+"""May this preemptor evict that victim, and if not, why?"""

@@ -1,0 +1,1 @@
+"""What to do next for a Reservation that needs another's room."""

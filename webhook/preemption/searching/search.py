@@ -1,0 +1,48 @@
+"""Finds the best node without working most of them out: cheap floors first, the real score only on demand."""
+
+import heapq
+from collections.abc import Callable, Generator
+from typing import TypeVar
+
+from webhook.preemption.searching.attempt import Choice
+from webhook.preemption.searching.score import Score
+
+T = TypeVar("T")
+
+Steps = Generator[None, None, T]
+"""Work that yields every millisecond or so. Its caller may let other requests in, or give up."""
+
+
+def finish(steps: Steps[T]) -> T:
+    while True:
+        try:
+            next(steps)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+
+class Search:
+    def __init__(self, floors: list[Score], work_out: Callable[[str], Choice | None]) -> None:
+        heapq.heapify(floors)
+        self._heap = floors
+        self._work_out = work_out
+
+    def best(self) -> Steps[Choice | None]:
+        """Takes the winner out. Scores from an earlier call are checked again, since it used up budgets."""
+        known: dict[str, Choice | None] = {}
+        while self._heap:
+            entry = heapq.heappop(self._heap)
+            node = entry[-1]
+            if node not in known:
+                known[node] = choice = self._work_out(node)
+                if choice is not None:
+                    heapq.heappush(self._heap, choice.score)
+                yield
+            elif (choice := known[node]) is not None and choice.score == entry:
+                return choice
+        return None
+
+    def reopen(self, floor: Score | None) -> None:
+        if floor is not None:
+            heapq.heappush(self._heap, floor)

@@ -1,0 +1,254 @@
+"""The cluster arranged for preemption. An event only marks what it spoils, to be worked out when needed."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+from webhook.model.budget import Budget
+from webhook.model.group import PodGroup
+from webhook.model.namespace import Namespace
+from webhook.model.node import Node
+from webhook.model.pod import Pod
+from webhook.model.quota import Quota
+from webhook.model.reservation import Reservation
+from webhook.model.selector import Selector
+from webhook.model.store import Store
+from webhook.policy.ranker import Ranker
+from webhook.policy.schema import Policy
+from webhook.preemption.judging.jobs import job_of
+from webhook.preemption.judging.ledger import Ledger
+from webhook.preemption.judging.occupant import (
+    Occupant,
+    group_occupant,
+    pod_occupant,
+    reservation_occupant,
+    unused_part,
+)
+from webhook.preemption.judging.preemptor import Preemptor, pod_preemptor, reservation_preemptor
+from webhook.preemption.searching.node_view import NodeView
+from webhook.preemption.searching.search import Steps
+from webhook.preemption.state.promises import PROMISE_SECONDS, Promise, Promises
+from webhook.preemption.state.shelves import Shelves
+
+Subject = Pod | Reservation | PodGroup
+
+
+class Cluster:
+    def __init__(self, store: Store, policy: Policy, own_namespace: str = "") -> None:
+        self.store = store
+        self.ranker = Ranker(store, policy, own_namespace)
+        self.promises = Promises()
+        self.ledger = Ledger(self.promises)
+        self.pods: dict[str, Pod] = {}
+        """By UID."""
+        self._by_namespace: Shelves[Pod] = Shelves()
+        self._running: Shelves[Pod] = Shelves()
+        self._nominated: Shelves[Pod] = Shelves()
+        self._promised_room: Shelves[Pod] = Shelves()
+        self._reservations: Shelves[Reservation] = Shelves()
+        self._repulsions: dict[str | None, Counter[Selector]] = {}
+        self._occupants: dict[str, Occupant] = {}
+        self._views: dict[str, NodeView] = {}
+        self._spoiled: set[str] = set()
+        self._next_expiry = math.inf
+
+        store.priority_classes.subscribe(lambda _old, _new: self._forget_everyone())
+        store.namespaces.subscribe(self._on_namespace)
+        store.quotas.subscribe(self._on_quota)
+        store.nodes.subscribe(self._on_node)
+        store.budgets.subscribe(self._on_budget)
+        store.reservations.subscribe(self._on_reservation)
+        for table in store.group_tables:
+            table.subscribe(self._on_group)
+        store.pods.subscribe(self._on_pod)
+
+    def use(self, policy: Policy) -> None:
+        self.ranker.use(policy)
+        self._forget_everyone()
+
+    def preemptor(self, subject: Pod | Reservation, group: PodGroup | None = None) -> Preemptor:
+        """A pod is in the job that it names, unless `group` stands in for it."""
+        if isinstance(subject, Reservation):
+            return reservation_preemptor(subject, self.ranker)
+        if group is None and subject.membership is not None:
+            group = self.ledger.gang(subject.membership.group).group
+        return pod_preemptor(subject, self.ranker, job_of(group, self.ranker))
+
+    def occupant(self, subject: Subject) -> Occupant:
+        """`subject` need not be in the cluster."""
+        if isinstance(subject, Pod):
+            return self.pod_occupant(subject)
+        if isinstance(subject, Reservation):
+            return reservation_occupant(subject, () if subject.terminating else self._owners(subject))
+        members = [pod for pod in self.members(subject) if pod.node and not pod.finished]
+        return group_occupant(subject, [self.pod_occupant(pod) for pod in members], self.ranker)
+
+    def pod_occupant(self, pod: Pod) -> Occupant:
+        known = self._occupants.get(pod.uid)
+        if known is not None and known.subject is pod:
+            return known
+        holders = () if pod.finished else self._reservations.on(pod.node)
+        holding = [each for each in holders if each.keeps_owners and each.is_owned_by(pod)]
+        inside = min(holding, key=lambda each: each.name) if holding else None
+        occupant = pod_occupant(pod, self.ranker, self.ledger, inside, pod.uid in self.promises)
+        if self.pods.get(pod.uid) is pod:
+            self._occupants[pod.uid] = occupant
+        return occupant
+
+    def members(self, group: PodGroup) -> Collection[Pod]:
+        return self.ledger.gang(group.group_key).members.values()
+
+    def unchecked(self, subject: Pod | Reservation) -> set[str]:
+        """Constraints that a plan does not evaluate: its own, and other pods' anti-affinity."""
+        found = set(subject.placement.unchecked)
+        namespace = subject.namespace if isinstance(subject, Pod) else subject.template_namespace
+        for where in (namespace, None):
+            if any(selector.matches(subject.labels) for selector in self._repulsions.get(where, ())):
+                found.add("podAntiAffinity")
+        return found
+
+    def advance(self, at: float) -> None:
+        """Lets promises and Reservations expire. Call it before asking anything."""
+        for promise in self.promises.expired(at):
+            self.release(promise.preemptor)
+        if at >= self._next_expiry:
+            self._next_expiry = math.inf
+            self._spoiled.update(self._reservations.names())
+
+    def view(self, name: str, at: float) -> NodeView | None:
+        if name in self._spoiled:
+            self._spoiled.remove(name)
+            if (node := self.store.nodes.get(name)) is not None:
+                self._views[name] = self._build_view(node, at)
+        return self._views.get(name)
+
+    def views(self, at: float) -> Steps[dict[str, NodeView]]:
+        """Every node, in a dictionary of the caller's own."""
+        for name in list(self._spoiled):
+            self.view(name, at)
+            yield
+        return dict(self._views)
+
+    def promise(self, preemptor: Pod, node: str, victims: Sequence[str], at: float) -> None:
+        self.release(preemptor)
+        promise = Promise(preemptor, node, tuple(victims), at + PROMISE_SECONDS)
+        self.promises.add(promise)
+        self._promised_room.put(node, preemptor.uid, preemptor)
+        self._on_promise(promise)
+
+    def release(self, preemptor: Pod) -> None:
+        if promise := self.promises.get(preemptor.uid):
+            self.promises.remove(promise)
+            self._promised_room.drop(promise.node, preemptor.uid)
+            self._on_promise(promise)
+
+    def _owners(self, reservation: Reservation) -> list[Occupant]:
+        running = self._running.on(reservation.node) if reservation.owners else ()
+        return [self.pod_occupant(pod) for pod in running if reservation.is_owned_by(pod)]
+
+    def _build_view(self, node: Node, at: float) -> NodeView:
+        holding = [
+            unused_part(each, self._owners(each)) if each.terminating else each
+            for each in sorted(self._reservations.on(node.name), key=lambda each: each.name)
+            if each.holds_capacity(at)
+        ]
+        self._next_expiry = min([self._next_expiry, *(each.expires_at for each in holding)])
+        nominees = {
+            pod.uid: pod for pod in (*self._nominated.on(node.name), *self._promised_room.on(node.name))
+        }
+        pods = [self.pod_occupant(pod) for pod in self._running.on(node.name)]
+        return NodeView(node, pods, holding, list(nominees.values()))
+
+    def _forget(self, pods: Iterable[Pod]) -> None:
+        for pod in pods:
+            self._occupants.pop(pod.uid, None)
+            self._spoil(pod.node)
+
+    def _forget_everyone(self) -> None:
+        self._occupants.clear()
+        self._spoiled.update(self._views)
+
+    def _spoil(self, node: str) -> None:
+        if node in self._views:
+            self._spoiled.add(node)
+
+    def _on_promise(self, promise: Promise) -> None:
+        victims = [self.pods[uid] for uid in promise.victims if uid in self.pods]
+        for victim in victims:
+            self.ledger.recount(victim)
+        self._forget(victims)
+        self._spoil(promise.node)
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if old is not None:
+            self._remove_pod(old)
+        if new is not None:
+            self._add_pod(new)
+        # A preemptor that has been bound or deleted no longer waits for the room made for it.
+        for pod in filter(None, (old, new)):
+            waits = new is not None and new.uid == pod.uid and not new.node
+            if not waits and (promise := self.promises.get(pod.uid)):
+                self._promised_room.drop(promise.node, pod.uid)
+                self._spoil(promise.node)
+
+    def _add_pod(self, pod: Pod) -> None:
+        self.pods[pod.uid] = pod
+        self._by_namespace.put(pod.namespace, pod.uid, pod)
+        self.ledger.add_pod(pod)
+        if not pod.finished and (node := pod.node or pod.nominated_node):
+            (self._running if pod.node else self._nominated).put(node, pod.uid, pod)
+            self._spoil(node)
+            self._count_repulsions(pod, 1)
+
+    def _remove_pod(self, pod: Pod) -> None:
+        self.pods.pop(pod.uid, None)
+        self._occupants.pop(pod.uid, None)
+        self._by_namespace.drop(pod.namespace, pod.uid)
+        self.ledger.remove_pod(pod)
+        if not pod.finished and (node := pod.node or pod.nominated_node):
+            (self._running if pod.node else self._nominated).drop(node, pod.uid)
+            self._spoil(node)
+            self._count_repulsions(pod, -1)
+
+    def _count_repulsions(self, pod: Pod, change: int) -> None:
+        for repulsion in pod.repulsions:
+            counts = self._repulsions.setdefault(repulsion.namespace, Counter())
+            counts[repulsion.selector] += change
+            if not counts[repulsion.selector]:
+                del counts[repulsion.selector]
+            if not counts:
+                del self._repulsions[repulsion.namespace]
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        if new is not None:
+            self._spoiled.add(new.name)
+        elif old is not None:
+            self._views.pop(old.name, None)
+            self._spoiled.discard(old.name)
+
+    def _on_reservation(self, old: Reservation | None, new: Reservation | None) -> None:
+        if old is not None:
+            self._reservations.drop(old.node, old.name)
+        if new is not None and new.node:
+            self._reservations.put(new.node, new.name, new)
+        for reservation in filter(None, (old, new)):
+            self._forget(self._running.on(reservation.node))
+            self._spoil(reservation.node)
+
+    def _on_group(self, old: PodGroup | None, new: PodGroup | None) -> None:
+        for changed in filter(None, [new or old]):
+            # Three APIs share one dialect; of namesakes, the one in the first table counts.
+            namesakes = (table.get(changed.name, changed.namespace) for table in self.store.group_tables)
+            group = next((each for each in namesakes if each and each.dialect is changed.dialect), None)
+            self._forget(self.ledger.set_group(changed.group_key, group))
+
+    def _on_budget(self, old: Budget | None, new: Budget | None) -> None:
+        self._forget(self.ledger.set_budget(old, new, self._by_namespace.on(new.namespace) if new else ()))
+
+    def _on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
+        for namespace in filter(None, [new or old]):
+            self._forget(self._by_namespace.on(namespace.name))
+
+    def _on_quota(self, old: Quota | None, new: Quota | None) -> None:
+        for quota in filter(None, [new or old]):
+            self._forget(self._by_namespace.on(quota.namespace))

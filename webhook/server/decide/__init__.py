@@ -1,0 +1,1 @@
+"""`podrank decide`, the sidecar."""

@@ -1,0 +1,100 @@
+"""`podrank decide`: the sidecar's routes and background jobs."""
+
+from time import perf_counter
+
+import structlog
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client import Counter, Histogram
+
+from webhook.server.decide.extenders import MAX_BODY_BYTES, ExtenderMetrics
+from webhook.server.decide.kube_scheduler import KubeSchedulerExtender, PreemptReply, PreemptRequest
+from webhook.server.decide.openapi import Route, openapi_document
+from webhook.server.decide.queries import Queries
+from webhook.server.decide.reservations import ReservationPreemption
+from webhook.server.decide.sidecar import Sidecar
+from webhook.server.decide.volcano import VolcanoExtender, VolcanoReply, VolcanoRequest
+from webhook.server.decide.wire import PlanReply, PlanRequest, VerdictsReply, VerdictsRequest
+from webhook.server.http import LATENCY_BUCKETS, Failure, error_reply, json_reply
+from webhook.server.service import Context, Service
+
+log = structlog.get_logger()
+
+
+def decision_service(context: Context) -> Service:
+    sidecar = Sidecar(context)
+    routes = _routes(sidecar)
+    seconds = Histogram(
+        "podrank_decision_seconds",
+        "Time to answer.",
+        ["path"],
+        registry=context.registry,
+        buckets=LATENCY_BUCKETS,
+    )
+    failures = Counter(
+        "podrank_decision_failures",
+        "Requests answered with an error.",
+        ["path", "status"],
+        registry=context.registry,
+    )
+
+    async def describe(_request: web.Request) -> web.Response:
+        return json_reply(openapi_document(routes))
+
+    app = web.Application(client_max_size=MAX_BODY_BYTES + 1)
+    app.router.add_get("/openapi.json", describe)
+    for route in routes:
+        app.router.add_post(route.path, _handler(route, seconds.labels(route.path), failures))
+    jobs = [*(watch.run for watch in sidecar.watches.all), sidecar.refresh_views, sidecar.events.write]
+    if context.api is not None:
+        reservations = ReservationPreemption(sidecar, context.api)
+        jobs += [reservations.lead, reservations.run]
+    return Service(app, sidecar.watches.unusable, jobs)
+
+
+def _routes(sidecar: Sidecar) -> list[Route]:
+    queries, metrics = Queries(sidecar), ExtenderMetrics(sidecar.context.registry)
+    kube, volcano = KubeSchedulerExtender(sidecar, metrics), VolcanoExtender(sidecar, metrics)
+    return [
+        Route("/v1/preemptible", "Judge victims", VerdictsRequest, VerdictsReply, queries.preemptible),
+        Route("/v1/plan", "Plan a preemption", PlanRequest, PlanReply, queries.plan),
+        Route("/kube-scheduler/preempt", "Answer kube-scheduler", PreemptRequest, PreemptReply, kube.preempt),
+        Route(
+            "/volcano/preemptable",
+            "Answer Volcano's preempt",
+            VolcanoRequest,
+            VolcanoReply,
+            volcano.preemptable,
+        ),
+        Route(
+            "/volcano/reclaimable",
+            "Answer Volcano's reclaim",
+            VolcanoRequest,
+            VolcanoReply,
+            volcano.reclaimable,
+        ),
+    ]
+
+
+def _handler(route: Route, seconds: Histogram, failures: Counter) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        began = perf_counter()
+        try:
+            return json_reply(await route.handler(request))
+        except Exception as error:
+            failure = (
+                error if isinstance(error, Failure) else Failure(500, "internal error; see podrank's log")
+            )
+            failures.labels(route.path, failure.status).inc()
+            log.warning(
+                "request_failed",
+                path=route.path,
+                status=failure.status,
+                cause=str(failure),
+                exc_info=failure is not error,
+            )
+            return error_reply(failure)
+        finally:
+            seconds.observe(perf_counter() - began)
+
+    return handle

@@ -1,0 +1,89 @@
+"""What the two schedulers' extenders share."""
+
+import collections
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+import structlog
+from aiohttp import web
+from prometheus_client import CollectorRegistry, Counter, Gauge
+
+from webhook.cluster.nesting import decode_any_depth
+from webhook.model.errors import Unreadable
+from webhook.model.kinds import PODS
+from webhook.model.pod import Pod
+from webhook.preemption.judging.verdicts import Verdict
+from webhook.server.http import Failure, read_body
+
+MAX_BODY_BYTES = 64 * 2**20
+"""Without nodeCacheCapable, kube-scheduler sends each victim whole: 500 nodes can take 12 MiB."""
+MAX_PRUNED_BYTES = 10 * 2**20
+"""Pruning holds the event loop, and much more than this would outlast a scheduler's patience."""
+
+OUTCOMES = ("allowed", "replaced", "refused", "echoed")
+REFUSED = "PreemptionRefused"
+"""The reason of the Event on a preemptor."""
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+
+class ExtenderMetrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._requests = Counter(
+            "podrank_extender_requests", "Answers to schedulers.", ["scheduler", "outcome"], registry=registry
+        )
+        self._last_call = Gauge(
+            "podrank_extender_last_call_timestamp_seconds",
+            "When a scheduler was last answered.",
+            ["scheduler"],
+            registry=registry,
+        )
+        for scheduler in ("kube-scheduler", "volcano"):
+            self._last_call.labels(scheduler)
+            for outcome in OUTCOMES:
+                self._requests.labels(scheduler, outcome)
+
+    def count(self, scheduler: str, outcome: str) -> None:
+        self._requests.labels(scheduler, outcome).inc()
+        self._last_call.labels(scheduler).set(time.time())
+
+
+async def read_call(request: web.Request, shape: type[T]) -> T:
+    """Schedulers pass on tenants' pods, and one that is nested very deeply must not fail the whole call."""
+    body, decode = await read_body(request, MAX_BODY_BYTES), partial(msgspec.json.decode, type=shape)
+    try:
+        call: T = decode_any_depth(decode, body) if len(body) <= MAX_PRUNED_BYTES else decode(body)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Failure(400, str(error)) from None
+    except RecursionError:
+        raise Failure(400, "the body is nested too deeply") from None
+    return call
+
+
+def read_preemptor(body: msgspec.Raw, field: str) -> Pod:
+    try:
+        return PODS.read(body)
+    except Unreadable as error:
+        raise Failure(400, f"{field}: {error}") from None
+
+
+@contextmanager
+def auditing(scheduler: str) -> Iterator[None]:
+    """Audit mode changes nothing, so nothing that goes wrong while deciding may reach the scheduler."""
+    try:
+        yield
+    except Exception as error:
+        unexpected = not isinstance(error, Failure)
+        log.warning("preemption_not_audited", scheduler=scheduler, cause=str(error), exc_info=unexpected)
+
+
+def counted(kept: Iterable[Verdict]) -> str:
+    """For an Event. Counts only: the victims may be another tenant's."""
+    counts = collections.Counter(verdict.reason for verdict in kept)
+    return ", ".join(f"{count} {reason}" for reason, count in sorted(counts.items()))

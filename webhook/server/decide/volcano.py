@@ -1,0 +1,139 @@
+"""Volcano's extender, for its `preemptable` and `reclaimable` verbs."""
+
+import time
+from typing import Annotated
+
+import msgspec
+import structlog
+from aiohttp import web
+from msgspec import Meta, Raw, field
+
+from webhook.cluster.events import Throttle
+from webhook.model.pod import Pod
+from webhook.preemption.judging.preemptor import overrides
+from webhook.preemption.judging.reasons import Reason
+from webhook.preemption.questions import verdicts_for_volcano
+from webhook.preemption.schedulers.allowances import Allowances
+from webhook.server.decide.extenders import (
+    REFUSED,
+    ExtenderMetrics,
+    auditing,
+    counted,
+    read_call,
+    read_preemptor,
+)
+from webhook.server.decide.sidecar import Sidecar
+from webhook.server.decide.wire import MAX_VICTIMS
+from webhook.server.http import Failure
+
+SCHEDULER = "volcano"
+PERMIT, ABSTAIN, REJECT = 1, 0, -1
+"""Audit abstains: where two earlier votes have no task in common, Volcano goes by the next vote alone."""
+
+log = structlog.get_logger()
+
+
+class Evictor(msgspec.Struct, rename="pascal"):
+    pod: Raw
+
+
+class TaskSpec(msgspec.Struct):
+    priority: int | None = None
+
+
+class TaskPod(msgspec.Struct):
+    spec: TaskSpec | None = None
+
+
+class Task(msgspec.Struct):
+    uid: str = field(default="", name="UID")
+    pod: TaskPod | None = field(default=None, name="Pod")
+
+    def is_below(self, evictor: Pod) -> bool:
+        """By the pod's stored priority. The task's own `Priority` can come from an annotation."""
+        priority = self.pod.spec.priority if self.pod and self.pod.spec else None
+        return priority is not None and priority < (evictor.priority or 0)
+
+
+class VolcanoRequest(msgspec.Struct):
+    """A task that wants room, and the tasks of one node."""
+
+    evictor: Evictor
+    evictees: Annotated[list[Raw], Meta(max_length=MAX_VICTIMS)] | None = None
+
+
+class VolcanoReply(msgspec.Struct):
+    """Every task that may go, unchanged. Volcano picks among them."""
+
+    status: int
+    victims: list[Raw]
+
+
+class VolcanoExtender:
+    def __init__(self, sidecar: Sidecar, metrics: ExtenderMetrics) -> None:
+        self._sidecar = sidecar
+        self._metrics = metrics
+        self._allowances = Allowances()
+        self._refusals = Throttle()
+
+    async def preemptable(self, request: web.Request) -> VolcanoReply:
+        return await self._answer(request, reclaiming=False)
+
+    async def reclaimable(self, request: web.Request) -> VolcanoReply:
+        return await self._answer(request, reclaiming=True)
+
+    async def _answer(self, request: web.Request, reclaiming: bool) -> VolcanoReply:
+        body = await read_call(request, VolcanoRequest)
+        evictees = [(_read_task(raw, position), raw) for position, raw in enumerate(body.evictees or ())]
+        tasks = {task.uid: raw for task, raw in evictees if task.uid}
+        ranker = self._sidecar.cluster.ranker
+        if ranker.policy.audits:
+            with auditing(SCHEDULER):
+                self._allowed(read_preemptor(body.evictor.pod, "evictor.Pod"), list(tasks), reclaiming)
+            self._metrics.count(SCHEDULER, "echoed")
+            return VolcanoReply(ABSTAIN, list(tasks.values()))
+
+        evictor = read_preemptor(body.evictor.pod, "evictor.Pod")
+        if overrides(evictor, ranker) and self._sidecar.watches.unusable():
+            # Unlike kube-scheduler's offer, these have not been sifted by priority.
+            victims = [raw for task, raw in evictees if task.uid and task.is_below(evictor)]
+            outcome = "echoed"
+        else:
+            victims = [tasks[uid] for uid in self._allowed(evictor, list(tasks), reclaiming)]
+            outcome = "allowed" if victims else "refused"
+        self._metrics.count(SCHEDULER, outcome)
+        return VolcanoReply(PERMIT if victims else REJECT, victims)
+
+    def _allowed(self, evictor: Pod, uids: list[str], reclaiming: bool) -> list[str]:
+        self._sidecar.require_fresh_cache()
+        cluster, at = self._sidecar.cluster, time.time()
+        policy = cluster.ranker.policy
+        preemptor, verdicts = verdicts_for_volcano(evictor, uids, cluster, at, reclaiming)
+        verdicts = self._allowances.grant(preemptor, verdicts, cluster, at)
+        self._sidecar.count(verdict.reason for verdict in verdicts)
+        allowed = [verdict.victim.uid for verdict in verdicts if verdict.reason.allows]
+        guarded = not allowed and any(each.reason is not Reason.NOT_LOWER_PRIORITY for each in verdicts)
+        # Volcano asks about every node on every cycle, so only one refusal a minute is worth telling.
+        news = guarded and self._refusals.is_due(evictor.uid, time.monotonic())
+        if news and not policy.audits:
+            note = f"podrank allowed no preemption on one of the nodes. Victims kept: {counted(verdicts)}."
+            self._sidecar.events.emit(evictor, REFUSED, note, "Warning")
+        (log.info if news else log.debug)(
+            "preemption_decided",
+            scheduler=SCHEDULER,
+            mode=policy.mode,
+            preemptor=str(evictor.ref),
+            outcome="allowed" if allowed else "refused",
+            verdicts={str(each.victim.subject.ref): each.reason for each in verdicts},
+        )
+        return allowed
+
+
+def _read_task(raw: Raw, position: int) -> Task:
+    try:
+        return _decode_task(raw) or Task()
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Failure(400, f"evictees[{position}]: {error}") from None
+
+
+_decode_task = msgspec.json.Decoder(Task | None).decode

@@ -1,0 +1,70 @@
+"""The bodies of `/v1/preemptible` and `/v1/plan`. The OpenAPI document is made from these types."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Raw
+
+from webhook.model.meta import Ref
+from webhook.model.names import LONGEST_NAME
+from webhook.preemption.judging.reasons import Reason
+
+MAX_VICTIMS = 10_000
+"""Forty times the pods of a very large node."""
+
+Name = Annotated[str, Meta(max_length=LONGEST_NAME)]
+
+
+class Party(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    """Either a reference (kind, namespace, name) to an object in the cluster, or a whole object."""
+
+    kind: Literal["Pod", "Reservation", "PodGroup"]
+    api_version: Annotated[Name, Meta(description="Needed only to tell kinds of PodGroup apart.")] = ""
+    namespace: Name | None = None
+    name: Name = ""
+    metadata: Raw = msgspec.field(default_factory=Raw)
+    spec: Raw = msgspec.field(default_factory=Raw)
+    status: Raw = msgspec.field(default_factory=Raw)
+
+
+class VerdictsRequest(msgspec.Struct, forbid_unknown_fields=True):
+    """The victims are judged as a set: each allowed one uses up its gang's surplus and its budgets."""
+
+    preemptor: Party
+    victims: Annotated[list[Party], Meta(max_length=MAX_VICTIMS)]
+
+
+class VerdictBody(msgspec.Struct):
+    victim: Ref
+    preemptible: bool
+    reason: Reason
+    message: str
+
+
+class VerdictsReply(msgspec.Struct):
+    """In the order of the request."""
+
+    verdicts: list[VerdictBody]
+
+
+class PlanRequest(msgspec.Struct, forbid_unknown_fields=True):
+    preemptor: Party
+
+
+class PlacementBody(msgspec.Struct):
+    preemptor: Ref
+    node: str
+    victims: Annotated[list[Ref], Meta(description="A Reservation takes its owner pods with it.")]
+
+
+class PlanReply(msgspec.Struct):
+    """A plan changes nothing and promises nothing."""
+
+    feasible: bool
+    message: str
+    placements: list[PlacementBody]
+    blocked: Annotated[dict[Reason, int], Meta(description="Would-be victims that were refused, by reason.")]
+    excluded: Annotated[
+        dict[str, int], Meta(description="With no plan: nodes unfit even if empty, by cause.")
+    ]
+    unchecked: Annotated[list[str], Meta(description="Constraints in play that the plan does not evaluate.")]

@@ -1,0 +1,1 @@
+"""`podrank serve`, the admission webhook."""
