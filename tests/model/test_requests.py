@@ -87,13 +87,3 @@ def test_pod_level_figures_replace_only_what_they_name_and_may_name():
 
 def test_memory_is_rounded_up_to_a_byte_and_zero_is_no_request():
     assert requests(requests={"memory": "1500m", "cpu": "0"}) == {"memory": 2000}
-
-
-def test_replicas_share_their_labels_unless_these_are_huge():
-    def shared(labels):
-        first, second = (read(objects.pod(name, labels=labels)) for name in "ab")
-        assert first.labels == labels
-        return first.labels is second.labels
-
-    assert shared({"app": "web"})
-    assert not shared({f"label-{number}": "x" for number in range(1000)})

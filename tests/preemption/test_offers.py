@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,12 +18,17 @@ from tests.support.clusters import (
     terminating,
     waiting,
 )
-from webhook.preemption.schedulers.offers import Offer, answer, promise, withdraw
+from webhook.preemption.schedulers.offers import answer, promise, withdraw
 from webhook.preemption.searching.search import finish
 from webhook.preemption.state.promises import PROMISE_SECONDS
 
 WEB = {"app": "web"}
 SPREAD = [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}]
+
+
+class Offer(NamedTuple):
+    victims: list
+    violations: int = 0
 
 
 def nodes(**cpus):

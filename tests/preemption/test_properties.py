@@ -125,7 +125,9 @@ def test_each_verdict_agrees_with_the_oracle(asking):
 def test_the_search_with_floors_equals_trying_every_node(asking):
     for seed, world, cluster in cases(asking):
         preemptor = cluster.preemptor(subject(cluster, question_of(world)))
-        choices = [Attempt(NOW).choose(preemptor, view) for view in finish(cluster.views(NOW)).values()]
+        choices = [
+            Attempt(NOW).choose(preemptor, view) for view in finish(cluster.survey(NOW)).views.values()
+        ]
         best = min(filter(None, choices), key=lambda choice: choice.score, default=None)
         expected = best and {"preemptor": (best.node, [victim.subject.name for victim in best.victims])}
         assert placements(plan_for(cluster, question_of(world))) == expected, seed

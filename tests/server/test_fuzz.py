@@ -158,9 +158,8 @@ def spliced(draw, original):
 
 @pytest.mark.parametrize(("path", "valid"), REQUESTS.values(), ids=REQUESTS)
 def test_no_request_is_an_internal_error(path, valid, monkeypatch):
-    monkeypatch.setattr(
-        "webhook.server.decide.kube_scheduler.DEADLINE_SECONDS", 600
-    )  # a busy machine is no fault
+    # A busy machine is no fault.
+    monkeypatch.setattr("webhook.server.decide.kube_scheduler.DEADLINE_SECONDS", 600)
     service = admission_service if path == "/mutate" else decision_service
     statuses = Counter()
 

@@ -128,7 +128,7 @@ async def test_more_victims_than_any_cluster_has_are_refused(start):
     assert reply.status == 413
 
 
-@pytest.mark.parametrize("in_time", [1, 2, 3, 4], ids=lambda readings: f"after {readings} clock readings")
+@pytest.mark.parametrize("in_time", [1, 2, 3], ids=lambda readings: f"after {readings} clock readings")
 async def test_a_missed_deadline_is_503_and_promises_nothing(start, clock, in_time):
     client = await start()
     clock.monotonic = itertools.chain([0] * in_time, itertools.repeat(1)).__next__

@@ -1,11 +1,6 @@
 """What the sidecar keeps of a pod. A cluster may have 150,000, so replicas share their equal parts."""
 
 import math
-from collections.abc import Hashable
-from functools import lru_cache
-from typing import Any, TypeVar, cast
-
-import msgspec
 
 from webhook.model import names
 from webhook.model.ask import Ask, read_ask
@@ -15,12 +10,10 @@ from webhook.model.placement import Placement, Repulsion, read_placement, read_r
 from webhook.model.pod_json import NO_ANNOTATIONS, NO_STATUS, PodJson
 from webhook.model.quantity import Resources
 from webhook.model.requests import HostPort, effective_requests, host_ports
+from webhook.model.sharing import shared, shared_map
 
 _GO_TRUE = frozenset({"1", "t", "T", "true", "True", "TRUE"})
-_SHARED_VALUES = 16_384
-"""Room for every node name and workload of a large cluster. Past it, values are merely shared less."""
-_SHARED_BYTES = 2048
-"""Some forty labels. A shared value outlives its pods, so a huge one must not be kept."""
+_ANYWHERE = Placement()
 
 
 class Pod(Record):
@@ -65,44 +58,6 @@ class Pod(Record):
         return self.phase in ("Succeeded", "Failed")
 
 
-H = TypeVar("H", bound=Hashable)
-V = TypeVar("V")
-
-
-class _TooLargeToShare(Exception):
-    """Raised because `lru_cache` remembers whatever is returned."""
-
-
-def _small(value: V) -> V:
-    if len(msgspec.json.encode(value)) > _SHARED_BYTES:
-        raise _TooLargeToShare
-    return value
-
-
-@lru_cache(maxsize=_SHARED_VALUES)
-def _first_equal(value: Hashable) -> Hashable:
-    return _small(value)
-
-
-@lru_cache(maxsize=_SHARED_VALUES)
-def _first_equal_map(items: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
-    return {_shared(key): _shared(value) for key, value in _small(items)}
-
-
-def _shared(value: H) -> H:
-    try:
-        return cast("H", _first_equal(value))
-    except _TooLargeToShare:
-        return value
-
-
-def _shared_map(mapping: dict[str, V]) -> dict[str, V]:
-    try:
-        return _first_equal_map(tuple(mapping.items()))
-    except _TooLargeToShare:
-        return mapping
-
-
 def read_protection(labels: Labels, volcano_annotation: str | None = None) -> str:
     if labels.get(names.PREEMPTIBLE) == "false":
         return names.PREEMPTIBLE
@@ -116,9 +71,9 @@ def read_protection(labels: Labels, volcano_annotation: str | None = None) -> st
 
 def read_pod(pod: PodJson) -> Pod:
     metadata, spec, status = pod.metadata, pod.spec, pod.status or NO_STATUS
-    namespace = _shared(metadata.namespace_or_default)
+    namespace = shared(metadata.namespace_or_default)
     name = metadata.name or metadata.generate_name
-    labels = _shared_map(metadata.labels) if metadata.labels else NO_LABELS
+    labels = shared_map(metadata.labels) if metadata.labels else NO_LABELS
     annotations = metadata.annotations or NO_ANNOTATIONS
     holds = {each.type: each for each in status.conditions or () if each.status == "True"}
     scheduled = holds["PodScheduled"].last_transition_time if "PodScheduled" in holds else None
@@ -129,25 +84,22 @@ def read_pod(pod: PodJson) -> Pod:
         namespace=namespace,
         name=name,
         uid=metadata.uid or f"{namespace}/{name}",
-        requests=_shared_map(effective_requests(spec, status)),
+        requests=shared_map(effective_requests(spec, status)),
         labels=labels,
-        ask=_shared(read_ask(pod)),
+        ask=shared(read_ask(pod)),
         priority=spec.priority,
         preemption_policy=spec.preemption_policy,
-        node=_shared(spec.node_name or ""),
+        node=shared(spec.node_name or ""),
         nominated_node=status.nominated_node_name,
-        phase=_shared(status.phase),
+        phase=shared(status.phase),
         ready="Ready" in holds,
         terminating=metadata.deletion_timestamp is not None,
         started_at=epoch(status.start_time) or math.inf,
         scheduled_at=epoch(scheduled or status.start_time or metadata.creation_timestamp),
         protection=read_protection(labels, annotations.preemptable),
-        controller=controller and _shared(controller),
-        membership=membership and _shared(membership),
+        controller=controller and shared(controller),
+        membership=membership and shared(membership),
         ports=host_ports(spec),
-        repulsions=repulsions and _shared(repulsions),
-        placement=_ANYWHERE if spec.node_name else _shared(read_placement(pod)),
+        repulsions=repulsions and shared(repulsions),
+        placement=_ANYWHERE if spec.node_name else shared(read_placement(pod)),
     )
-
-
-_ANYWHERE = Placement()

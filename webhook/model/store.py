@@ -1,40 +1,46 @@
 """The cluster's objects in memory. Watches and snapshot files fill it; the rules read it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any, Generic
 
 from webhook.model import kinds
 from webhook.model.kinds import Kind, R
 from webhook.model.meta import Key
+from webhook.model.shelves import Shelves
 
 
 class Table(Generic[R]):
     def __init__(self) -> None:
-        self._records: dict[Key, R] = {}
+        self._records: Shelves[R] = Shelves()
         self._listeners: list[Callable[[R | None, R | None], None]] = []
 
     def __iter__(self) -> Iterator[R]:
-        return iter(self._records.values())
+        return chain.from_iterable(map(self._records.on, self._records.names()))
 
     def __len__(self) -> int:
-        return len(self._records)
+        return sum(map(len, map(self._records.on, self._records.names())))
 
     def get(self, name: str, namespace: str = "") -> R | None:
-        return self._records.get((namespace, name))
+        return self._records.get(namespace, name)
+
+    def in_namespace(self, namespace: str) -> Iterable[R]:
+        return self._records.on(namespace)
 
     def all_keys(self) -> set[Key]:
-        return set(self._records)
+        return {record.key for record in self}
 
     def put(self, record: R) -> None:
         """Most updates touch nothing that a record keeps; those reach no listener."""
         key = record.key
-        old = self._records.get(key)
+        old = self._records.get(*key)
         if old != record:
-            self._records[key] = record
+            self._records.put(*key, record)
             self._tell(old, record)
 
     def drop(self, key: Key) -> None:
-        if (old := self._records.pop(key, None)) is not None:
+        if (old := self._records.get(*key)) is not None:
+            self._records.drop(*key)
             self._tell(old, None)
 
     def subscribe(self, listener: Callable[[R | None, R | None], None]) -> None:

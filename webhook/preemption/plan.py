@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec import field
 
@@ -12,14 +12,10 @@ from webhook.preemption.judging.messages import why_it_may_not_preempt
 from webhook.preemption.judging.occupant import Occupant
 from webhook.preemption.judging.preemptor import Preemptor
 from webhook.preemption.judging.reasons import Reason
-from webhook.preemption.searching.attempt import Attempt, Choice, crosses_queues
-from webhook.preemption.searching.draft import Draft, shape
-from webhook.preemption.searching.node_view import NodeView
-from webhook.preemption.searching.score import Score, free_score
-from webhook.preemption.searching.search import Search, Steps
+from webhook.preemption.searching.attempt import Attempt, crosses_queues
+from webhook.preemption.searching.draft import Draft, Survey, shape
+from webhook.preemption.searching.search import Steps
 from webhook.preemption.state.cluster import Cluster, Subject
-
-FLOORS_PER_STEP = 500
 
 _UNREMARKABLE = (Reason.NOT_LOWER_PRIORITY, Reason.KIND_MISMATCH)
 """True of most of a cluster, so worth counting only when there is no plan."""
@@ -67,17 +63,17 @@ def plan(subject: Subject, cluster: Cluster, at: float) -> Steps[Plan]:
         if subject.terminating or subject.phase in ("Succeeded", "Failed"):
             return Plan(False, f"{subject.ref} has ended or is being deleted, so it needs no room.")
 
-    views = yield from cluster.views(at)
-    draft = yield from _draft(preemptors, required, views, Attempt(at, allies))
+    survey = yield from cluster.survey(at)
+    draft = yield from _draft(preemptors, required, survey, Attempt(at, allies))
     if len(draft.placed) < required:
         return (yield from _no_plan(preemptors, draft, cluster))
     if _leaves_its_queue(draft):
         # Volcano's preempt action stays within a queue, so that is the plan to give if there is one.
-        within = yield from _draft(preemptors, required, views, Attempt(at, allies, own_queue=True))
+        within = yield from _draft(preemptors, required, survey, Attempt(at, allies, own_queue=True))
         draft = within if len(within.placed) >= required else draft
     if required < len(preemptors) and any(choice.victims for _, choice in draft.placed):
         # The minimum can be made up of other pods, which may fit as things are.
-        peaceful = yield from _draft(preemptors, None, views, Attempt(at, allies))
+        peaceful = yield from _draft(preemptors, None, survey, Attempt(at, allies))
         draft = peaceful if len(peaceful.placed) >= required else draft
     # Nobody is evicted for pods beyond a gang's minimum, but those that fit are placed.
     placed = {preemptor.subject.uid for preemptor, _ in draft.placed}
@@ -86,9 +82,9 @@ def plan(subject: Subject, cluster: Cluster, at: float) -> Steps[Plan]:
 
 
 def _draft(
-    preemptors: Sequence[Preemptor], required: int | None, views: dict[str, NodeView], attempt: Attempt
+    preemptors: Sequence[Preemptor], required: int | None, survey: Survey, attempt: Attempt
 ) -> Steps[Draft]:
-    draft = Draft(dict(views), attempt)
+    draft = Draft(survey, attempt)
     yield from _place(preemptors, draft, required)
     yield from draft.spare_the_needless()
     return draft
@@ -106,14 +102,14 @@ def _place(preemptors: Sequence[Preemptor], draft: Draft, required: int | None) 
     for alike in (yield from _runs_of_alike(preemptors, draft)):
         if required is not None and len(draft.placed) >= required:
             return
-        floor = _floor_for(alike[0], evicting=required is not None)
-        search = yield from _search(alike[0], draft, floor)
+        search = draft.search(alike[0], _ceiling(alike[0]) if required is not None else -math.inf)
+        yield
         for preemptor in alike if required is None else alike[: required - len(draft.placed)]:
             choice = yield from search.best()
             if choice is None or (required is None and choice.victims):
                 break
             draft.place(preemptor, choice)
-            search.reopen(floor(draft.views[choice.node]))
+            search.reopen(choice.node)
 
 
 def _runs_of_alike(preemptors: Sequence[Preemptor], draft: Draft) -> Steps[list[list[Preemptor]]]:
@@ -140,31 +136,11 @@ def _runs_of_alike(preemptors: Sequence[Preemptor], draft: Draft) -> Steps[list[
     return runs
 
 
-def _floor_for(preemptor: Preemptor, evicting: bool) -> Callable[[NodeView], Score | None]:
-    requests = list(preemptor.subject.requests.items())
-    below: float = math.inf if preemptor.job else preemptor.effective
-    if not (evicting and preemptor.may_preempt):
-        below = -math.inf
-
-    def floor(view: NodeView) -> Score | None:
-        if view.held and any(preemptor.can_use(held.reservation) for held in view.held):
-            return free_score(view.node.name)
-        return view.floor(requests, below)
-
-    return floor
-
-
-def _search(preemptor: Preemptor, draft: Draft, floor: Callable[[NodeView], Score | None]) -> Steps[Search]:
-    views = list(draft.views.values())
-    floors: list[Score] = []
-    for start in range(0, len(views), FLOORS_PER_STEP):
-        floors += filter(None, map(floor, views[start : start + FLOORS_PER_STEP]))
-        yield
-
-    def work_out(node: str) -> Choice | None:
-        return draft.attempt.choose(preemptor, draft.views[node])
-
-    return Search(floors, work_out)
+def _ceiling(preemptor: Preemptor) -> float:
+    """No victim's own priority reaches this. Between jobs, pods' priorities do not count."""
+    if not preemptor.may_preempt:
+        return -math.inf
+    return math.inf if preemptor.job else preemptor.effective
 
 
 def _finished(draft: Draft, cluster: Cluster) -> Plan:

@@ -90,8 +90,8 @@ def agenda(cluster: Cluster, at: float) -> Steps[Agenda]:
     action = "Report" if policy.audits else policy.reservations.action
     cases = []
     if waiting := sorted((each for each in reservations if is_waiting(each, at)), key=_serving_order):
-        views = yield from cluster.views(at)
-        draft = Draft(views, Attempt(at, allies={each.uid for each in waiting}))
+        survey = yield from cluster.survey(at)
+        draft = Draft(survey, Attempt(at, allies={each.uid for each in waiting}))
         # Finding that there is no plan takes every node, and Reservations often come by the dozen.
         hopeless: dict[object, Case] = {}
         for reservation in waiting:

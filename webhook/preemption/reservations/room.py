@@ -1,7 +1,7 @@
 """Finding room for one Reservation, in a draft that more important ones have already drawn on."""
 
 import math
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Container, Iterable
 
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
@@ -9,13 +9,11 @@ from webhook.preemption.judging.limits import Limit
 from webhook.preemption.judging.occupant import Occupant, eviction_order
 from webhook.preemption.judging.preemptor import Preemptor
 from webhook.preemption.judging.verdicts import refusal
-from webhook.preemption.plan import FLOORS_PER_STEP
 from webhook.preemption.searching.attempt import Choice
 from webhook.preemption.searching.draft import Draft
 from webhook.preemption.searching.gap import gaps
-from webhook.preemption.searching.node_view import NodeView
-from webhook.preemption.searching.score import Score, score
-from webhook.preemption.searching.search import Search, Steps
+from webhook.preemption.searching.score import score
+from webhook.preemption.searching.search import Steps
 
 
 def live(victims: Iterable[Occupant]) -> tuple[Reservation, ...]:
@@ -26,14 +24,15 @@ def live(victims: Iterable[Occupant]) -> tuple[Reservation, ...]:
 
 def free_room(preemptor: Preemptor, draft: Draft) -> Steps[Choice | None]:
     """Room that is there, or will be once those that are leaving have left."""
-    views = list(draft.views.values())
-    return _best(preemptor, draft, views, -math.inf, lambda choice: not live(choice.victims))
+    return draft.search(preemptor, -math.inf, acceptable=lambda choice: not live(choice.victims)).best()
 
 
 def cheapest_room(preemptor: Preemptor, draft: Draft, evicting: bool) -> Steps[Choice | None]:
-    views = [view for view in draft.views.values() if view.held]
+    holding = {name for name, view in draft.views.items() if view.held}
     # No ceiling on the floors, so that a refusal can count the victims that rank too high.
-    return _best(preemptor, draft, views, math.inf, lambda choice: not overdrawn(choice, draft, evicting))
+    return draft.search(
+        preemptor, math.inf, holding, lambda choice: not overdrawn(choice, draft, evicting)
+    ).best()
 
 
 def room_from(preemptor: Preemptor, draft: Draft, node: str, uids: Container[str]) -> Choice | None:
@@ -70,25 +69,3 @@ def overdrawn(choice: Choice, draft: Draft, evicting: bool) -> Limit | None:
     if limit is not None:
         draft.attempt.blocked.update((victim.uid, limit.reason) for victim in live(choice.victims))
     return limit
-
-
-def _best(
-    preemptor: Preemptor,
-    draft: Draft,
-    views: Sequence[NodeView],
-    below: float,
-    acceptable: Callable[[Choice], bool],
-) -> Steps[Choice | None]:
-    requests = list(preemptor.subject.requests.items())
-    floors: list[Score] = []
-    for start in range(0, len(views), FLOORS_PER_STEP):
-        floors += filter(
-            None, [view.floor(requests, below) for view in views[start : start + FLOORS_PER_STEP]]
-        )
-        yield
-
-    def work_out(node: str) -> Choice | None:
-        choice = draft.attempt.choose(preemptor, draft.views[node])
-        return choice if choice and acceptable(choice) else None
-
-    return (yield from Search(floors, work_out).best())

@@ -5,28 +5,31 @@ The scheduler does not check the answer, so a set is passed whole, replaced by o
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 from webhook.model.meta import Record
 from webhook.model.pod import Pod
 from webhook.preemption.judging.occupant import Occupant, eviction_order
 from webhook.preemption.judging.preemptor import Preemptor, pod_preemptor
 from webhook.preemption.judging.reasons import Reason
-from webhook.preemption.judging.verdicts import Verdict, judge, refusal
+from webhook.preemption.judging.verdicts import Verdict, judge
 from webhook.preemption.searching.attempt import Attempt, Choice
 from webhook.preemption.searching.gap import gaps
 from webhook.preemption.searching.node_view import NodeView
-from webhook.preemption.searching.score import Score, free_score, score
+from webhook.preemption.searching.score import score
 from webhook.preemption.searching.search import Search, Steps
 from webhook.preemption.state.cluster import Cluster
 
-NODES_PER_STEP = 10
-"""A node costs microseconds, or a good part of a millisecond if an event has just spoiled its view."""
 
+class Offer(Protocol):
+    """Read only if the search reaches its node, which few of them do."""
 
-class Offer(Record):
-    victims: Sequence[str]
-    """UIDs."""
-    violations: int = 0
+    @property
+    def victims(self) -> Sequence[str]:
+        """UIDs."""
+
+    @property
+    def violations(self) -> int: ...
 
 
 class Answer(Record):
@@ -35,7 +38,7 @@ class Answer(Record):
     kept: list[Verdict]
     """Offered victims that may not go, on the nodes looked at: all of them if there is no choice."""
     unknown_nodes: int
-    """Dropped because the offer was empty, or named a pod that the cache does not have there."""
+    """Of those nodes, the ones dropped because the offer was empty or named a pod unknown there."""
 
     @property
     def refused(self) -> dict[Reason, int]:
@@ -47,39 +50,25 @@ def answer(pod: Pod, offers: Mapping[str, Offer], cluster: Cluster, at: float) -
     cluster.advance(at)
     preemptor = pod_preemptor(pod, cluster.ranker)
     may_replace = preemptor.may_preempt and not cluster.unchecked(pod)
-    offered: dict[str, list[Occupant]] = {}
-    replaceable: dict[str, NodeView] = {}
-    floors = []
-    for position, (node, offer) in enumerate(offers.items()):
-        if position % NODES_PER_STEP == 0:
-            yield
-        if not (victims := _resolve(node, offer, cluster)):
-            continue
-        offered[node] = victims
-        floor = score(node, victims)
-        doubtful = may_replace and any(each.limits or refusal(preemptor, each, at) for each in victims)
-        # The scheduler goes by stored priorities, so a replacement can be better than what it offered.
-        if doubtful and (view := cluster.view(node, at)) and (lowest := _floor(preemptor, view)):
-            replaceable[node] = view
-            floor = min(floor, lowest)
-        floors.append(floor)
-
     attempt = Attempt(at)
     kept: list[Verdict] = []
-    replaced = set()
+    replaced, unknown = set(), set()
 
     def work_out(node: str) -> Choice | None:
-        victims = sorted(offered[node], key=eviction_order, reverse=True)
+        if not (victims := _resolve(node, offers[node], cluster)):
+            unknown.add(node)
+            return None
+        victims.sort(key=eviction_order, reverse=True)
         refusals = [verdict for verdict in judge(preemptor, victims, at) if not verdict.reason.allows]
         if not refusals:
             return Choice(score(node, victims, offers[node].violations), tuple(victims))
         kept.extend(refusals)
         replaced.add(node)
-        return _replacement(preemptor, replaceable[node], victims, attempt) if node in replaceable else None
+        view = cluster.view(node, at) if may_replace else None
+        return _replacement(preemptor, view, victims, attempt) if view else None
 
-    choice = yield from Search(floors, work_out).best()
-    was_replaced = choice is not None and choice.node in replaced
-    return Answer(choice, was_replaced, kept, len(offers) - len(offered))
+    choice = yield from Search(cluster.floors(preemptor, offers), work_out).best()
+    return Answer(choice, choice is not None and choice.node in replaced, kept, len(unknown))
 
 
 def promise(pod: Pod, version: str, choice: Choice, cluster: Cluster, at: float) -> None:
@@ -110,12 +99,6 @@ def _resolve(node: str, offer: Offer, cluster: Cluster) -> list[Occupant] | None
             return None
         victims[uid] = cluster.pod_occupant(pod)
     return list(victims.values())
-
-
-def _floor(preemptor: Preemptor, view: NodeView) -> Score | None:
-    if any(preemptor.can_use(held.reservation) for held in view.held):
-        return free_score(view.node.name)
-    return view.floor(preemptor.subject.requests.items(), preemptor.effective)
 
 
 def _replacement(

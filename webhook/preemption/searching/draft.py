@@ -1,17 +1,20 @@
 """The cluster as it would be after some placements, for a plan that places several pods."""
 
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice, product
 
+from webhook.model.meta import Record
 from webhook.model.names import INT32_MAX
 from webhook.model.reservation import Reservation
 from webhook.preemption.judging.occupant import Occupant, eviction_order
 from webhook.preemption.judging.preemptor import Preemptor
 from webhook.preemption.searching.attempt import Attempt, Choice
+from webhook.preemption.searching.floors import Floors
 from webhook.preemption.searching.gap import gaps
 from webhook.preemption.searching.node_view import NodeView
-from webhook.preemption.searching.search import Steps
+from webhook.preemption.searching.search import Search, Steps
 
 MAX_ARRANGEMENTS = 256
 """Every way to share one Reservation among eight pods on a node, or two among five."""
@@ -47,12 +50,42 @@ class _Site:
                 yield _Site(self.before, self.victims, moved)
 
 
+class Survey(Record):
+    """Every node at one moment."""
+
+    views: dict[str, NodeView]
+    floors: Floors
+    version: int
+    """Of `floors` then. They move on with the cluster."""
+
+
 class Draft:
-    def __init__(self, views: dict[str, NodeView], attempt: Attempt) -> None:
+    def __init__(self, survey: Survey, attempt: Attempt) -> None:
         self.attempt = attempt
         self.placed: list[tuple[Preemptor, Choice]] = []
-        self.views = views
+        self.views = ChainMap({}, survey.views)
+        self._survey = survey
         self._sites: dict[str, _Site] = {}
+
+    def search(
+        self,
+        preemptor: Preemptor,
+        below: float,
+        among: Collection[str] | None = None,
+        acceptable: Callable[[Choice], bool] = bool,
+    ) -> Search:
+        """Over the nodes where occupants `below` a priority might make room."""
+
+        def work_out(node: str) -> Choice | None:
+            view = self.views.get(node)
+            choice = view and self.attempt.choose(preemptor, view)
+            return choice if choice and acceptable(choice) else None
+
+        survey = self._survey
+        floors = survey.floors.ascending(
+            preemptor, below, as_of=survey.version, changed=self._sites, among=among
+        )
+        return Search(floors, work_out)
 
     def place(self, preemptor: Preemptor, choice: Choice) -> None:
         site = self._sites.setdefault(choice.node, _Site(self.views[choice.node]))

@@ -1,11 +1,11 @@
 """Finds the best node without working most of them out: cheap floors first, the real score only on demand."""
 
 import heapq
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from typing import TypeVar
 
 from webhook.preemption.searching.attempt import Choice
-from webhook.preemption.searching.score import Score
+from webhook.preemption.searching.score import Score, free_score
 
 T = TypeVar("T")
 
@@ -23,16 +23,16 @@ def finish(steps: Steps[T]) -> T:
 
 
 class Search:
-    def __init__(self, floors: list[Score], work_out: Callable[[str], Choice | None]) -> None:
-        heapq.heapify(floors)
-        self._heap = floors
+    def __init__(self, floors: Iterator[Score], work_out: Callable[[str], Choice | None]) -> None:
+        """`floors` come lowest first, and are read only as far as needed."""
+        self._floors = floors
+        self._heap: list[Score] = []
         self._work_out = work_out
 
     def best(self) -> Steps[Choice | None]:
         """Takes the winner out. Scores from an earlier call are checked again, since it used up budgets."""
         known: dict[str, Choice | None] = {}
-        while self._heap:
-            entry = heapq.heappop(self._heap)
+        while (entry := self._lowest()) is not None:
             node = entry[-1]
             if node not in known:
                 known[node] = choice = self._work_out(node)
@@ -43,6 +43,10 @@ class Search:
                 return choice
         return None
 
-    def reopen(self, floor: Score | None) -> None:
-        if floor is not None:
-            heapq.heappush(self._heap, floor)
+    def reopen(self, node: str) -> None:
+        heapq.heappush(self._heap, free_score(node))
+
+    def _lowest(self) -> Score | None:
+        if (floor := next(self._floors, None)) is not None:
+            return heapq.heappushpop(self._heap, floor)
+        return heapq.heappop(self._heap) if self._heap else None

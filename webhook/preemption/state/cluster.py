@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from webhook.model.budget import Budget
 from webhook.model.group import PodGroup
@@ -12,6 +12,7 @@ from webhook.model.pod import Pod
 from webhook.model.quota import Quota
 from webhook.model.reservation import Reservation
 from webhook.model.selector import Selector
+from webhook.model.shelves import Shelves
 from webhook.model.store import Store
 from webhook.policy.ranker import Ranker
 from webhook.policy.schema import Policy
@@ -25,10 +26,12 @@ from webhook.preemption.judging.occupant import (
     unused_part,
 )
 from webhook.preemption.judging.preemptor import Preemptor, pod_preemptor, reservation_preemptor
+from webhook.preemption.searching.draft import Survey
+from webhook.preemption.searching.floors import Floors
 from webhook.preemption.searching.node_view import NodeView
+from webhook.preemption.searching.score import Score
 from webhook.preemption.searching.search import Steps
 from webhook.preemption.state.promises import PROMISE_SECONDS, Promise, Promises
-from webhook.preemption.state.shelves import Shelves
 
 Subject = Pod | Reservation | PodGroup
 
@@ -41,7 +44,6 @@ class Cluster:
         self.ledger = Ledger(self.promises)
         self.pods: dict[str, Pod] = {}
         """By UID."""
-        self._by_namespace: Shelves[Pod] = Shelves()
         self._running: Shelves[Pod] = Shelves()
         self._nominated: Shelves[Pod] = Shelves()
         self._promised_room: Shelves[Pod] = Shelves()
@@ -49,6 +51,8 @@ class Cluster:
         self._repulsions: dict[str | None, Counter[Selector]] = {}
         self._occupants: dict[str, Occupant] = {}
         self._views: dict[str, NodeView] = {}
+        self._floors = Floors()
+        self._survey: Survey | None = None
         self._spoiled: set[str] = set()
         self._next_expiry = math.inf
 
@@ -119,15 +123,30 @@ class Cluster:
         if name in self._spoiled:
             self._spoiled.remove(name)
             if (node := self.store.nodes.get(name)) is not None:
-                self._views[name] = self._build_view(node, at)
+                self._views[name] = view = self._build_view(node, at)
+                self._floors.put(view)
+                self._survey = None
         return self._views.get(name)
 
-    def views(self, at: float) -> Steps[dict[str, NodeView]]:
-        """Every node, in a dictionary of the caller's own."""
+    def survey(self, at: float) -> Steps[Survey]:
+        """Brings every node's view up to date. Later changes do not reach the result."""
         for name in list(self._spoiled):
             self.view(name, at)
             yield
-        return dict(self._views)
+        if self._survey is None:
+            self._survey = Survey(dict(self._views), self._floors, self._floors.version)
+        return self._survey
+
+    def floors(self, preemptor: Preemptor, nodes: Collection[str]) -> Iterator[Score]:
+        """One for each of `nodes`, lowest first, without waiting for a spoiled view."""
+        return self._floors.ascending(
+            preemptor,
+            math.inf,
+            as_of=self._floors.version,
+            changed=self._spoiled,
+            among=nodes,
+            hopeless_too=True,
+        )
 
     def promise(self, preemptor: Pod, node: str, victims: Sequence[str], at: float) -> None:
         self.release(preemptor)
@@ -158,6 +177,10 @@ class Cluster:
         }
         pods = [self.pod_occupant(pod) for pod in self._running.on(node.name)]
         return NodeView(node, pods, holding, list(nominees.values()))
+
+    def _pods_in(self, namespace: str) -> Iterable[Pod]:
+        """None while a filled store is being replayed: its pods come last."""
+        return self.store.pods.in_namespace(namespace) if self.pods else ()
 
     def _forget(self, pods: Iterable[Pod]) -> None:
         for pod in pods:
@@ -193,7 +216,6 @@ class Cluster:
 
     def _add_pod(self, pod: Pod) -> None:
         self.pods[pod.uid] = pod
-        self._by_namespace.put(pod.namespace, pod.uid, pod)
         self.ledger.add_pod(pod)
         if not pod.finished and (node := pod.node or pod.nominated_node):
             (self._running if pod.node else self._nominated).put(node, pod.uid, pod)
@@ -203,7 +225,6 @@ class Cluster:
     def _remove_pod(self, pod: Pod) -> None:
         self.pods.pop(pod.uid, None)
         self._occupants.pop(pod.uid, None)
-        self._by_namespace.drop(pod.namespace, pod.uid)
         self.ledger.remove_pod(pod)
         if not pod.finished and (node := pod.node or pod.nominated_node):
             (self._running if pod.node else self._nominated).drop(node, pod.uid)
@@ -224,6 +245,8 @@ class Cluster:
             self._spoiled.add(new.name)
         elif old is not None:
             self._views.pop(old.name, None)
+            self._floors.drop(old.name)
+            self._survey = None
             self._spoiled.discard(old.name)
 
     def _on_reservation(self, old: Reservation | None, new: Reservation | None) -> None:
@@ -243,12 +266,12 @@ class Cluster:
             self._forget(self.ledger.set_group(changed.group_key, group))
 
     def _on_budget(self, old: Budget | None, new: Budget | None) -> None:
-        self._forget(self.ledger.set_budget(old, new, self._by_namespace.on(new.namespace) if new else ()))
+        self._forget(self.ledger.set_budget(old, new, self._pods_in(new.namespace) if new else ()))
 
     def _on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
         for namespace in filter(None, [new or old]):
-            self._forget(self._by_namespace.on(namespace.name))
+            self._forget(self._pods_in(namespace.name))
 
     def _on_quota(self, old: Quota | None, new: Quota | None) -> None:
         for quota in filter(None, [new or old]):
-            self._forget(self._by_namespace.on(quota.namespace))
+            self._forget(self._pods_in(quota.namespace))

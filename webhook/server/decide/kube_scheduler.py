@@ -11,7 +11,7 @@ from webhook.model.kinds import Header, Identity
 from webhook.model.pod import Pod
 from webhook.preemption.judging.preemptor import overrides
 from webhook.preemption.judging.reasons import Reason
-from webhook.preemption.schedulers.offers import Answer, Offer, answer, promise, withdraw
+from webhook.preemption.schedulers.offers import Answer, answer, promise, withdraw
 from webhook.preemption.searching.search import Steps
 from webhook.server.decide.extenders import (
     REFUSED,
@@ -45,6 +45,14 @@ class Victim(msgspec.Struct, omit_defaults=True, gc=False):
 class Victims(msgspec.Struct, gc=False):
     pods: list[Victim | None] | None = field(default=None, name="Pods")
     violations: int = field(default=0, name="NumPDBViolations")
+
+    @property
+    def victims(self) -> list[str]:
+        """UIDs; empty for a null entry."""
+        return [(each.metadata or each).uid if each else "" for each in self.pods or ()]
+
+
+_NOBODY = Victims()
 
 
 class PreemptRequest(msgspec.Struct, rename="pascal"):
@@ -92,13 +100,15 @@ class KubeSchedulerExtender:
                 self._sidecar.events.emit(pod, REFUSED, _refusal_note(decided, len(offers)), "Warning")
             return _reply({})
         promise(pod, version, choice, cluster, at)
-        return _reply({choice.node: Offer([victim.uid for victim in choice.victims], choice.violations)})
+        return _reply(
+            {choice.node: Victims([Victim(each.uid) for each in choice.victims], choice.violations)}
+        )
 
-    def _echo(self, offers: dict[str, Offer]) -> PreemptReply:
+    def _echo(self, offers: dict[str, Victims]) -> PreemptReply:
         self._metrics.count(SCHEDULER, "echoed")
         return _reply(offers)
 
-    def _decide(self, pod: Pod, offers: dict[str, Offer], at: float, deadline: float) -> Answer:
+    def _decide(self, pod: Pod, offers: dict[str, Victims], at: float, deadline: float) -> Answer:
         self._sidecar.require_fresh_cache()
         cluster = self._sidecar.cluster
         decided = _finish_by(deadline, answer(pod, offers, cluster, at))
@@ -126,15 +136,12 @@ class KubeSchedulerExtender:
         return decided
 
 
-def _offers(body: PreemptRequest) -> dict[str, Offer]:
+def _offers(body: PreemptRequest) -> dict[str, Victims]:
     nodes = body.node_name_to_meta_victims or body.node_name_to_victims or {}
-    lists = {node: victims or Victims() for node, victims in nodes.items()}
-    if len(lists) + sum(len(victims.pods or ()) for victims in lists.values()) > MAX_OFFERED_PODS:
+    offers = {node: victims or _NOBODY for node, victims in nodes.items()}
+    if len(offers) + sum([len(victims.pods or ()) for victims in offers.values()]) > MAX_OFFERED_PODS:
         raise Failure(413, f"the request offers more than {MAX_OFFERED_PODS} nodes and victims")
-    return {
-        node: Offer([_uid(victim) for victim in victims.pods or ()], victims.violations)
-        for node, victims in lists.items()
-    }
+    return offers
 
 
 def _version(pod: msgspec.Raw) -> str:
@@ -144,13 +151,7 @@ def _version(pod: msgspec.Raw) -> str:
         raise Failure(400, f"Pod: {error}") from None
 
 
-def _uid(victim: Victim | None) -> str:
-    if victim is None:
-        return ""
-    return victim.metadata.uid if victim.metadata else victim.uid
-
-
-def _reply(offers: dict[str, Offer]) -> PreemptReply:
+def _reply(offers: dict[str, Victims]) -> PreemptReply:
     """A node with no victims would abort the scheduler's whole attempt, so it is left out."""
     return PreemptReply(
         {

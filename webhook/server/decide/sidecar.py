@@ -64,5 +64,5 @@ class Sidecar:
         while True:
             if not self.watches.unsynced():
                 self.cluster.advance(time.time())
-                await paced(self.cluster.views(time.time()))
+                await paced(self.cluster.survey(time.time()))
             await asyncio.sleep(REFRESH_SECONDS)

@@ -14,6 +14,9 @@ class Shelves(Generic[T]):
     def on(self, shelf: str) -> ValuesView[T]:
         return self._shelves.get(shelf, self._empty).values()
 
+    def get(self, shelf: str, key: str) -> T | None:
+        return self._shelves.get(shelf, self._empty).get(key)
+
     def names(self) -> Iterable[str]:
         return self._shelves
 
