@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 from dataclasses import replace
 
 import pytest
@@ -185,6 +186,19 @@ async def test_odd_objects_stop_nothing(api, script):
         await eventually(lambda: len(watch.table) == 5)
         assert sorted(pod.name for pod in watch.table if not pod.flaw) == ["deep", "huge"]
         assert watch.failures == 0
+
+
+async def test_no_depth_near_pythons_limit_breaks_the_watch(api, script):
+    depths = range(sys.getrecursionlimit() - 150, sys.getrecursionlimit())
+    events = [
+        event("ADDED", objects.pod(f"p{depth}", extra="HERE")).replace(b'"HERE"', b"[" * depth + b"]" * depth)
+        for depth in depths
+    ]
+    script.will_list()
+    script.will_send(*events, HANG)
+    async with following(api, PODS, PATIENT) as watch:
+        await eventually(lambda: len(watch.table) == len(depths) or watch.failures)
+        assert (watch.failures, [pod.name for pod in watch.table if pod.flaw]) == (0, [])
 
 
 @given(st.text('[]{}"\\a'), st.text('[]{}"\\a'))
