@@ -40,7 +40,7 @@ class Server(Section):
 
 class Webhook(Server):
     failure_policy: Literal["Fail", "Ignore"]
-    timeout_seconds: Annotated[int, Meta(ge=1, le=30)]
+    timeout_seconds: Annotated[int, Meta(ge=4, le=30, description="podrank may wait 3 s for a new class.")]
     autoscaling: Autoscaling
 
 

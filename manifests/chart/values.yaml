@@ -17,6 +17,7 @@ webhook:
   replicas: 2
   # Fail: no pod starts unranked. Ignore: pods start while podrank is down, but past every limit.
   failurePolicy: Fail
+  # At least 4, since podrank may wait 3 s for a class that has just been created.
   timeoutSeconds: 5
   # The firewall of a private GKE cluster lets the API server reach only 443 and 10250.
   port: 10250

@@ -192,6 +192,18 @@ def encoded(body):
             id="v1beta1",
         ),
         pytest.param(lambda: nested_pod(400_000), 400, "nested too deeply", id="deep"),
+        pytest.param(
+            lambda: nested_pod(9_000).ljust(3 * MIB),
+            400,
+            "nested too deeply",
+            id="deep and too large to prune",
+        ),
+        pytest.param(
+            lambda: nested_pod(9_000).partition(b"[]")[0] + b'"' + b'\\"' * 500_000,
+            400,
+            "not an AdmissionReview",
+            id="deep, then a string with no end",
+        ),
         pytest.param(lambda: chunks(8), 413, "7 MiB", id="too large, with no length"),
         pytest.param(
             lambda: encoded(review(pod("a", priority_class="gone"))), 500, "gone", id="an unknown class"
@@ -203,6 +215,18 @@ async def test_bad_input_names_its_cause_and_disturbs_nothing(client, body, stat
     assert (reply.status, reply.content_type) == (status, "text/plain")
     assert cause in await reply.text()
     assert rank_of(await admitted(client, review(pod("a")))) == BATCH
+
+
+async def test_the_deepest_pod_that_an_api_server_can_send_is_ranked(client):
+    reply = await client.post("/mutate", data=nested_pod(9_990))
+    assert BATCH[0].encode() in base64.b64decode((await reply.json())["response"]["patch"])
+
+
+@pytest.mark.parametrize("moment", ["0000-01-01T00:00:00Z", "10000-01-01T09:59:59Z"])
+async def test_times_that_go_writes_and_python_lacks(client, moment):
+    odd = pod("a", status={"startTime": moment})
+    odd["metadata"] |= {"creationTimestamp": moment, "deletionTimestamp": moment}
+    assert rank_of(await admitted(client, review(odd))) == BATCH
 
 
 async def test_a_huge_label_is_not_echoed(client):

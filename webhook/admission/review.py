@@ -1,12 +1,12 @@
 """An AdmissionReview as the API server sends it, and the requests that podrank leaves alone."""
 
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar, cast
 
 import msgspec
 
 from webhook.model.errors import Unreadable
-from webhook.model.meta import Wire
-from webhook.model.pod_json import PodJson
+from webhook.model.meta import Metadata, Wire
+from webhook.model.pod_json import NO_METADATA, PodAnnotations, PodJson
 from webhook.model.reservation import ReservationJson
 
 T = TypeVar("T")
@@ -38,15 +38,31 @@ class Review(Wire, Generic[T]):
     request: Request[T]
 
 
+class NewMetadata(Metadata[PodAnnotations]):
+    creation_timestamp: None = msgspec.field(default=None, name="(unread creationTimestamp)")
+    deletion_timestamp: None = msgspec.field(default=None, name="(unread deletionTimestamp)")
+
+
+class NewPod(PodJson):
+    """Skips what the API server is about to replace: it may hold a year, such as 0, that Python lacks."""
+
+    metadata: NewMetadata = cast(NewMetadata, NO_METADATA)
+    status: None = msgspec.field(default=None, name="(unread status)")
+
+
 class OtherObject(Wire):
     pass
 
 
-AnyRequest = Request[PodJson] | Request[ReservationJson] | Request[OtherObject]
+class TooDeep(Unreadable):
+    pass
+
+
+AnyRequest = Request[NewPod] | Request[ReservationJson] | Request[OtherObject]
 
 _POD = RequestKind("Pod")
 _RESERVATION = RequestKind("Reservation", "scheduling.koordinator.sh")
-_as_pod = msgspec.json.Decoder(Review[PodJson]).decode
+_as_pod = msgspec.json.Decoder(Review[NewPod]).decode
 _as_reservation = msgspec.json.Decoder(Review[ReservationJson]).decode
 _as_other = msgspec.json.Decoder(Review[OtherObject]).decode
 
@@ -58,7 +74,7 @@ def read_review(body: bytes) -> AnyRequest:
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Unreadable(f"not an AdmissionReview of admission.k8s.io/v1: {error}") from None
     except RecursionError:
-        raise Unreadable("the body is nested too deeply") from None
+        raise TooDeep("the body is nested too deeply") from None
 
 
 def _typed(body: bytes) -> AnyRequest:

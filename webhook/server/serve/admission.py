@@ -9,10 +9,12 @@ from aiohttp import web
 from prometheus_client import Counter, Gauge, Histogram
 
 from webhook.admission.outcome import Outcome, Patched, Refused, Unchanged
-from webhook.admission.review import AnyRequest, read_review
+from webhook.admission.review import AnyRequest, TooDeep, read_review
+from webhook.cluster.nesting import API_SERVER_DEPTH, pruned
 from webhook.cluster.watch import Watches
 from webhook.model.errors import Unreadable
 from webhook.model.kinds import ADMISSION_KINDS
+from webhook.model.names import LONGEST_NAME
 from webhook.server.cache_metrics import CacheMetrics
 from webhook.server.http import LATENCY_BUCKETS, Failure, json_reply, read_body
 from webhook.server.serve.admitter import POLL_SECONDS, Admitter
@@ -20,7 +22,8 @@ from webhook.server.service import Context, Job, Service
 
 MAX_BODY_BYTES = 7 * 2**20
 """An UPDATE carries two objects of up to 3 MB each."""
-LOGGED_CHARACTERS = 253
+MAX_PRUNED_BYTES = 2 * 2**20
+"""Pruning holds the event loop. etcd stores at most 1.5 MiB an object by default."""
 
 log = structlog.get_logger()
 
@@ -98,7 +101,7 @@ class Webhook:
     async def mutate(self, http_request: web.Request) -> web.Response:
         began = perf_counter()
         try:
-            request = read_review(await read_body(http_request, MAX_BODY_BYTES))
+            request = _read_request(await read_body(http_request, MAX_BODY_BYTES))
             if not self._synced and (cause := self.unready()):
                 raise Failure(503, cause)
             outcome = await self._admitter.admit(request)
@@ -133,6 +136,16 @@ class Webhook:
         return web.Response(text=str(failure), status=failure.status)
 
 
+def _read_request(body: bytes) -> AnyRequest:
+    """A pod's `managedFields` may be nested as deeply as its author likes."""
+    try:
+        return read_review(body)
+    except TooDeep:
+        if len(body) > MAX_PRUNED_BYTES:
+            raise
+    return read_review(pruned(body, API_SERVER_DEPTH))
+
+
 def _log_decision(event: str, request: AnyRequest, outcome: Patched | Refused) -> None:
     metadata = getattr(request.object, "metadata", None)
     fields = outcome.fields if isinstance(outcome, Patched) else None
@@ -140,7 +153,7 @@ def _log_decision(event: str, request: AnyRequest, outcome: Patched | Refused) -
         event,
         kind=request.kind.kind,
         namespace=request.namespace,
-        name=metadata and (metadata.name or metadata.generate_name)[:LOGGED_CHARACTERS],
+        name=metadata and (metadata.name or metadata.generate_name)[:LONGEST_NAME],
         outcome=type(outcome).__name__.lower(),
         rank=fields and msgspec.to_builtins(fields),
         reason=outcome.reason,
