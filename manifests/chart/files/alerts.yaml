@@ -43,6 +43,13 @@ groups:
         annotations:
           summary: "The sidecar cannot answer on {{ $labels.path }}, so that caller cannot preempt."
           description: The sidecar logs each cause as request_failed.
+      - alert: PodrankReservationActionsFailing
+        expr: sum by (action) (rate(podrank_reservation_actions_total{outcome="failed"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The step {{ $labels.action }} keeps failing, so a Reservation cannot preempt."
+          description: The sidecar logs each cause as reservation_action_failed. Run `podrank doctor` to check its rights.
       - alert: PodrankPolicyBroken
         expr: min(podrank_policy_valid) == 0
         for: 5m
