@@ -15,6 +15,8 @@ RUN /opt/podrank/bin/pip uninstall --yes pip setuptools
 FROM ${BASE}
 COPY --from=build /opt/podrank /opt/podrank
 ENV PATH=/opt/podrank/bin:$PATH
+# numpy would otherwise start an idle thread for each core of the node.
+ENV OPENBLAS_NUM_THREADS=1
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 ENTRYPOINT ["/opt/podrank/bin/podrank"]
