@@ -5,7 +5,12 @@ from hypothesis import strategies as st
 from sandbox import objects
 from tests.support.clusters import NOW, budget, cluster_of, drop, put, read, running, waiting
 from webhook.preemption.questions import verdicts_for_volcano
-from webhook.preemption.schedulers.allowances import ALLOWANCE_SECONDS, Allowances
+from webhook.preemption.schedulers.allowances import (
+    ALLOWANCE_SECONDS,
+    ROUND_SECONDS,
+    TURN_SECONDS,
+    Allowances,
+)
 
 WEB = {"app": "web"}
 
@@ -61,7 +66,7 @@ def test_an_earlier_answer_is_not_repeated_once_the_limit_has_shrunk():
     volcano = under_budget(2)
     assert volcano.ask("a1") + volcano.ask("a2") == ["a1", "a2"]
     put(volcano.cluster, budget("web", 1, desired=5))
-    assert volcano.ask("a1") + volcano.ask("a2") == []
+    assert (volcano.ask("a1"), volcano.ask("a2")) == ([], ["a2"])
 
 
 def test_a_node_that_cannot_help_uses_up_nothing():
@@ -79,6 +84,51 @@ def test_a_system_pod_is_not_held_back_but_what_it_may_take_counts():
     volcano = under_budget(1)
     assert volcano.ask("a1", "b1", priority=2_000_000_000) == ["a1", "b1"]
     assert volcano.ask("a2") == []
+
+
+def test_tasks_offered_again_were_not_taken_and_hold_nothing():
+    volcano = under_budget(1)
+    assert volcano.ask("b1") == ["b1"]
+    assert volcano.ask("a1", "b1", name="another") == ["a1"]
+
+
+def test_the_limit_goes_to_a_task_that_makes_room():
+    volcano = under_budget(1)
+    put(volcano.cluster, running("a1", cpu="100m", labels=WEB), running("b1", cpu="1900m", labels=WEB))
+    assert volcano.ask("a1", "b1") == ["b1"]
+
+
+@pytest.mark.parametrize("limited", [under_budget, in_gang])
+def test_two_tasks_that_need_a_node_each_both_get_one_in_the_next_cycle(limited):
+    volcano = limited(2)
+    cycles = [
+        [volcano.ask(f"a{n}", f"b{n}", name=f"task-{n}", at=NOW + second) for n in (1, 2)]
+        for second in (0, 1)
+    ]
+    assert cycles == [[["a1", "b1"], []], [["a1"], ["a2"]]]
+
+
+def test_a_second_task_may_count_on_what_the_first_left_over():
+    volcano = under_budget(2)
+    put(volcano.cluster, running("a1", cpu="1500m", labels=WEB), running("b1", cpu="500m", labels=WEB))
+    assert volcano.ask("a1", "b1", name="first") == ["a1", "b1"]
+    assert volcano.ask("b1", name="second") == ["b1"]
+
+
+@pytest.mark.parametrize("arrival", [1, 45, int(ROUND_SECONDS) - 1])
+def test_a_job_that_never_starts_gives_way(arrival):
+    volcano = under_budget(1)
+    for second in range(arrival + int(TURN_SECONDS) + 2):
+        stuck = volcano.ask("a1", "b1", name="stuck", at=NOW + second)
+        if second >= arrival and volcano.ask("a2", "b2", at=NOW + second):
+            assert stuck == []
+            return
+    pytest.fail("the other preemptor was never let through")
+
+
+def test_a_job_keeps_its_answer_while_nobody_else_waits():
+    volcano = under_budget(2)
+    assert all(volcano.ask("a1", "b1", at=NOW + second) == ["a1", "b1"] for second in range(0, 600, 10))
 
 
 @given(
