@@ -60,6 +60,21 @@ def test_a_rule_caps_a_job(rule):
     assert between_jobs("high", "low", policy={"rules": [rule]}) == "NotLowerPriority"
 
 
+def test_an_unreadable_group_does_not_lift_a_job_over_its_rule():
+    odd, ours = pod_group("odd", "capped", min_member="two"), pod_group("ours", priority_class="high")
+    rule = {"namespaceSelector": {"matchLabels": {"env": "dev"}}, "maxPriority": 10, "allowProtection": False}
+    pod = running("a", namespace="capped", **member_of(odd))
+    capped = objects.namespace("capped", labels={"env": "dev"})
+    cluster = cluster_of(*CLASSES, capped, odd, ours, pod, policy={"rules": [rule]})
+    assert reasons(cluster, waiting(**member_of(ours)), pod) == ["LowerPriority"]
+
+
+def test_a_job_with_no_pods_yet_may_not_preempt_where_its_rule_forbids_that():
+    job, pod = pod_group("new", priority_class="high"), running("a")
+    cluster = cluster_of(*CLASSES, job, pod, policy={"rules": [{"allowPreemption": False}]})
+    assert reasons(cluster, job, pod) == ["PreemptorMayNotPreempt"]
+
+
 def test_within_one_job_the_pods_are_compared():
     job = pod_group("job", priority_class="high")
     pods = [running("a", 99, **member_of(job)), running("b", 100, **member_of(job))]

@@ -31,7 +31,9 @@ def _spokesman(group: PodGroup, cluster: Cluster) -> Preemptor:
     priority = job.priority if job else 0
     stand_in = Pod(group.namespace, group.name, "", {}, ask=Ask(group.class_name), priority=priority)
     preemptor = cluster.preemptor(stand_in, group)
-    return replace(preemptor, effective=priority, may_preempt=not group.flaw, overrides=False)
+    terms = cluster.ranker.terms(group.namespace)
+    may_preempt = not group.flaw and (terms is None or terms.rule.allow_preemption)
+    return replace(preemptor, effective=priority, may_preempt=may_preempt, overrides=False)
 
 
 def verdicts_for_volcano(
