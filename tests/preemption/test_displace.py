@@ -225,3 +225,17 @@ def test_in_a_random_cluster_only_allowed_victims_go_and_no_more_than_were_first
     assert sum(labels(each) == WEB for each in world.manifests.values()) >= web - 2
     assert world.labelled() == set()
     assert served == {name for name, state in world.states().items() if state == "HasRoom"}
+
+
+def test_marks_in_a_template_are_not_podranks_to_undo():
+    copied = {"podrank.io/closed": "true", "podrank.io/preempted-by": "another"}
+    assert World(held("shut", template_labels=copied, spec={"unschedulable": True})).step() == []
+
+
+def test_a_tainted_victim_is_closed_too_since_its_owners_tolerate_the_taint():
+    pod, taints = running("owner"), [{"key": "team", "effect": "NoSchedule"}]
+    world = World(
+        held("low", cpu=2, pods=[pod], spec={"allocateOnce": False, "taints": taints}), pod, wanted()
+    )
+    assert world.settle()[-1] == "evict owner"
+    assert world["low"]["spec"].get("unschedulable")

@@ -113,6 +113,7 @@ class Reservation(Record):
     requests: Resources
     labels: Labels = NO_LABELS
     """Its template's, overlaid by its own."""
+    own_labels: Labels = NO_LABELS
     template_namespace: str = "default"
     priority: int | None = None
     may_preempt: bool = False
@@ -128,6 +129,8 @@ class Reservation(Record):
     owner_rules: tuple[OwnerRule, ...] = ()
     owners: tuple[ObjectReference, ...] = ()
     takes_owners: bool = False
+    closed: bool = False
+    """Its `spec.unschedulable`."""
     allocate_once: bool = True
     restricted: bool = False
     """Its owners may not spill onto the node for the resources that it reserves."""
@@ -154,10 +157,10 @@ class Reservation(Record):
 
     def is_owned_by(self, pod: Pod) -> bool:
         """By UID where there is one: a later pod may reuse an owner's name."""
-        return any(
-            owner.uid == pod.uid if owner.uid else (owner.namespace, owner.name) == pod.key
-            for owner in self.owners
-        )
+        for owner in self.owners:
+            if owner.uid == pod.uid if owner.uid else (owner.namespace, owner.name) == pod.key:
+                return True
+        return False
 
     def welcomes(self, pod: Pod) -> bool:
         return self.takes_owners and any(rule.matches(pod) for rule in self.owner_rules)
@@ -188,6 +191,7 @@ def read_reservation(reservation: ReservationJson) -> Reservation:
         uid=metadata.uid or metadata.name,
         requests=requests,
         labels=overlaid,
+        own_labels=labels,
         template_namespace=spec.template.metadata.namespace_or_default,
         priority=priority,
         may_preempt=priority is not None and labels.get(names.CAN_PREEMPT) == "true",
@@ -208,6 +212,7 @@ def read_reservation(reservation: ReservationJson) -> Reservation:
         owners=owners,
         # Tolerating a Reservation's taints takes an annotation that podrank reports as unchecked.
         takes_owners=not (used_up or spec.unschedulable or spec.taints or metadata.deletion_timestamp),
+        closed=bool(spec.unschedulable),
         allocate_once=allocate_once,
         restricted=spec.allocate_policy == "Restricted",
         ports=host_ports(spec.template.spec),

@@ -40,17 +40,17 @@ Move = Note | Mark | Evict | Delete
 
 
 def bears_marks(reservation: Reservation) -> bool:
-    return PREEMPTED_BY in reservation.labels or CLOSED in reservation.labels
+    return PREEMPTED_BY in reservation.own_labels or CLOSED in reservation.own_labels
 
 
 def marking(victim: Reservation, preemptor: Reservation | None, close: bool = False) -> Mark | None:
     """What it takes to mark a victim or, with no preemptor, to undo that. Others' marks stay as they are."""
-    labels = victim.labels
+    labels = victim.own_labels
     wanted: dict[str, str | None] = {PREEMPTED_BY: None, CLOSED: None}
     if SOFT_EVICTION not in labels or (PREEMPTED_BY in labels and labels[SOFT_EVICTION] == "true"):
         wanted[SOFT_EVICTION] = "true" if preemptor else None
         wanted[PREEMPTED_BY] = preemptor.uid if preemptor else None
-    if close and (victim.takes_owners or CLOSED in labels):
+    if close and (not victim.closed or CLOSED in labels):
         wanted[CLOSED] = "true"
     changes = {key: value for key, value in wanted.items() if labels.get(key) != value}
     return Mark(victim, preemptor, changes) if changes else None
