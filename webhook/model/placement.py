@@ -23,6 +23,8 @@ _VOLUMES_THAT_GO_ANYWHERE = {
     "nfs",
     "image",
 }
+_LISTED_NAMESPACES = 16
+"""Each one repeats its term's selector, so a longer list is taken for every namespace."""
 
 
 class Toleration(Wire):
@@ -111,7 +113,7 @@ class Repulsion(Record):
     """A running pod's required anti-affinity, which also binds the pods that come after it."""
 
     namespace: str | None
-    """None where a namespace selector widens it."""
+    """None for any namespace."""
     selector: Selector
 
 
@@ -161,9 +163,10 @@ def read_repulsions(spec: PodSpec, namespace: str) -> tuple[Repulsion, ...]:
     anti_affinity = read_affinity(spec).pod_anti_affinity
     if anti_affinity is None:
         return ()
-    return tuple(
-        Repulsion(where, read_selector(term.label_selector))
-        for term in anti_affinity.required or ()
-        if term.label_selector is not None
-        for where in ((None,) if term.namespace_selector is not None else term.namespaces or (namespace,))
-    )
+    repulsions: list[Repulsion] = []
+    for term in anti_affinity.required or ():
+        if term.label_selector is not None:
+            selector, listed = read_selector(term.label_selector), term.namespaces or (namespace,)
+            anywhere = term.namespace_selector is not None or len(listed) > _LISTED_NAMESPACES
+            repulsions += (Repulsion(where, selector) for where in ((None,) if anywhere else listed))
+    return tuple(repulsions)

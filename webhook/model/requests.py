@@ -29,9 +29,9 @@ def effective_requests(spec: PodSpec, status: PodStatus) -> dict[str, int]:
         if container.is_sidecar:
             add_into(total, running(container))
         else:
-            beside_sidecars = _requested(container.resources)
-            add_into(beside_sidecars, total)
-            raise_to(init_peak, beside_sidecars)
+            # What only the sidecars request is in the total anyway.
+            own = _requested(container.resources)
+            raise_to(init_peak, {name: amount + total.get(name, 0) for name, amount in own.items()})
     for container in spec.containers or ():
         add_into(total, running(container))
     raise_to(total, init_peak)
