@@ -113,6 +113,22 @@ def test_refusals_and_conflicts(preview):
     assert "add podrank.high.1000.never" in conflicts["shop/q"]
 
 
+def test_a_quota_is_a_conflict_when_it_gets_a_pod_refused_too(preview):
+    report = preview(
+        objects.priority_class("usual", 9000) | {"globalDefault": True},
+        objects.quota("q", "shop", classes=["usual"]),
+        running("web", "shop", labels={TIER: "koord-batch"}),
+        policy={"rules": [{"maxPriority": 6000}]},
+    )
+    assert report["changes"][0]["effects"] == ["Refused"]
+    assert [each["name"] for each in report["conflicts"]] == ["shop/q"]
+
+
+def test_a_class_that_a_tier_only_equals_no_longer_outranks_it(preview):
+    classes = objects.priority_class("level", 9500), objects.priority_class("above", 9501)
+    assert [each["name"] for each in preview(*classes, running("web", "shop"))["conflicts"]] == ["level"]
+
+
 def test_one_namespace_shows_its_workloads_and_their_victims(preview):
     pods = [running("web", "shop"), running("db", "legacy"), running("x", "ml", labels={POLICY: NEVER})]
     flags = ("--opt-in", "shop,ml", "-n")

@@ -151,6 +151,8 @@ def test_a_quota_that_blocks_a_swap_and_the_fix_it_names(doctor, kube):
     quota = objects.quota("mid", "team", pods=5, classes=["koord-mid"])
     with present(kube, quota):
         doctor.finds("failure", "quotas", "team/mid", f"add {mid_tier()[0]}")
+    with present(kube, objects.quota("mid", "team", pods=5, classes=[mid_tier()[0]])):
+        doctor.finds("failure", "quotas", "team/mid", "add koord-mid")
     with present(kube, objects.quota("mid", "team", pods=5, classes=["koord-mid", mid_tier()[0]])):
         doctor.finds("ok", "quotas")
 

@@ -28,3 +28,4 @@ OwnNamespace = Annotated[
     str, typer.Option("--podrank-namespace", metavar="NAME", help="Where podrank is, or will be, installed.")
 ]
 OWN_NAMESPACE = "podrank-system"
+POLICY_CONFIG_MAP = "podrank-policy"

@@ -16,6 +16,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 
 from webhook.cli.connection import find_connection
 from webhook.cli.files import load_policy
+from webhook.cli.options import POLICY_CONFIG_MAP
 from webhook.cli.terminal import fail, warn
 from webhook.cluster.documents import InvalidFile
 from webhook.cluster.errors import ClusterError
@@ -30,7 +31,6 @@ from webhook.policy.schema import Policy
 if TYPE_CHECKING:
     from webhook.cluster.api import Api
 
-POLICY_CONFIG_MAP = "podrank-policy"
 DEFAULTS = "the defaults"
 
 

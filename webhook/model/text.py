@@ -1,4 +1,4 @@
-"""What the readers of users' files share: their encoding, and how a place in one is named."""
+"""What the readers of users' files share: their encoding, and the wording of what is found."""
 
 import json
 import re
@@ -49,6 +49,10 @@ def quoted(value: object) -> str:
         return "a map" if isinstance(value, dict) else "a list"
     text = json.dumps(value)
     return text if len(text) <= QUOTED_CHARACTERS else f"{text[:QUOTED_CHARACTERS]}..."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def needs_quotes(value: float) -> str:

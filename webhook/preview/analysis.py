@@ -7,11 +7,12 @@ from webhook.model import names
 from webhook.model.ask import Ask
 from webhook.model.namespace import named_namespace
 from webhook.model.quantity import add_into
+from webhook.model.text import counted
 from webhook.policy import rank
 from webhook.policy.catalog import Fields
 from webhook.policy.ranker import Ranker
 from webhook.preemption.state.cluster import Cluster
-from webhook.preview.conflicts import counted, find_conflicts
+from webhook.preview.conflicts import find_conflicts
 from webhook.preview.exposure import Exposure
 from webhook.preview.origins import Origins
 from webhook.preview.report import Change, Effect, Level, Rank, Report
@@ -41,7 +42,7 @@ def preview(
         sum(len(each.pods) for each in workloads),
         len(workloads),
         tuple(sorted(changes, key=_danger)),
-        tuple(find_conflicts([each for each in workloads if only in (None, each.namespace)], ranker.catalog)),
+        tuple(find_conflicts([each for each in workloads if only in (None, each.namespace)], ranker)),
         tuple(_notes(workloads, ranker, opting_in, only)),
         _levels(workloads),
     )

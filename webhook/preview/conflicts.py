@@ -2,20 +2,44 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
+from webhook.model.ask import Ask
+from webhook.model.priority_class import PriorityClass
+from webhook.model.quota import Quota
+from webhook.model.text import counted
 from webhook.policy.catalog import Catalog
 from webhook.policy.managed import base_in
-from webhook.policy.rank import Rank, describe
+from webhook.policy.rank import Refusal, describe, rank
+from webhook.policy.ranker import Ranker
+from webhook.policy.schema import Rule
 from webhook.preview.report import Conflict
 from webhook.preview.workloads import Workload
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def quota_advice(quota: Quota, ask: Ask, rule: Rule, catalog: Catalog) -> list[str]:
+    """What admission says to a pod that the quota keeps from its rank, or gets refused. Else nothing."""
+    free, held = rank(ask, rule, catalog), rank(ask, rule, catalog, [quota])
+    if isinstance(free, Refusal):
+        return []
+    if isinstance(held, Refusal):
+        return [held.message]
+    return [warning for warning in held.warnings if warning not in free.warnings]
 
 
-def find_conflicts(workloads: Sequence[Workload], catalog: Catalog) -> Iterator[Conflict]:
-    yield from _quotas(workloads)
+def overtaken(catalog: Catalog, before: int, after: int) -> list[PriorityClass]:
+    """The cluster's own classes that outrank a pod at `before`, and not at `after`. The highest first."""
+    passed = (
+        each
+        for each in catalog.classes.values()
+        if before < each.value <= after and each.name not in catalog.tiers and base_in(each.name) is None
+    )
+    return sorted(passed, key=lambda each: (-each.value, each.name))
+
+
+def find_conflicts(workloads: Sequence[Workload], ranker: Ranker) -> Iterator[Conflict]:
+    catalog = ranker.catalog
+    yield from _quotas(workloads, ranker)
     for name, message in (
         *_absent(workloads, catalog),
         *_shadowing(catalog),
@@ -24,16 +48,16 @@ def find_conflicts(workloads: Sequence[Workload], catalog: Catalog) -> Iterator[
         yield Conflict("PriorityClass", name, message)
 
 
-def _quotas(workloads: Sequence[Workload]) -> Iterator[Conflict]:
-    advice: defaultdict[str, list[str]] = defaultdict(list)
+def _quotas(workloads: Sequence[Workload], ranker: Ranker) -> Iterator[Conflict]:
+    held: defaultdict[str, list[list[str]]] = defaultdict(list)
     for workload in workloads:
-        for warning in workload.ranked.warnings if isinstance(workload.ranked, Rank) else ():
-            if warning.startswith("ResourceQuota "):
-                _, quota, _ = warning.split(" ", 2)
-                advice[f"{workload.namespace}/{quota}"].append(warning.partition(": ")[2])
-    for name, fixes in sorted(advice.items()):
-        held = f"It keeps {counted(len(fixes), 'workload')} from a managed class"
-        yield Conflict("ResourceQuota", name, f"{held}: {'; '.join(sorted(set(fixes)))}.")
+        if workload.ranked is not None and (terms := ranker.terms(workload.namespace)):
+            for quota in terms.quotas:
+                if advice := quota_advice(quota, workload.ask, terms.rule, ranker.catalog):
+                    held[f"{workload.namespace}/{quota.name}"].append(advice)
+    for name, each in sorted(held.items()):
+        told = ". ".join(sorted(set(chain.from_iterable(each))))
+        yield Conflict("ResourceQuota", name, f"It holds back {counted(len(each), 'workload')}. {told}.")
 
 
 def _absent(workloads: Sequence[Workload], catalog: Catalog) -> Iterator[tuple[str, str]]:
@@ -65,15 +89,13 @@ def _overtaken(workloads: Sequence[Workload], catalog: Catalog) -> Iterator[tupl
         and each.ask.tier_label is None
         and catalog.base(each.ask.class_name) in (None, catalog.global_default)
     ]
-    moves = Counter(move for move in lifted if move[0] < move[1])
-    for name, priority_class in sorted(catalog.classes.items()):
-        if name in catalog.tiers or base_in(name) is not None:
-            continue
-        value = priority_class.value
-        if passing := {move: count for move, count in moves.items() if move[0] < value < move[1]}:
-            crowd, highest = counted(sum(passing.values()), "workload"), max(after for _, after in passing)
-            yield (
-                name,
-                f"At {value}, it would be overtaken by {crowd} with no class, "
-                f"at up to {highest}; raise it, or lower the tiers.",
-            )
+    passing: defaultdict[PriorityClass, Counter[int]] = defaultdict(Counter)
+    for (before, after), count in Counter(lifted).items():
+        for each in overtaken(catalog, before, after):
+            passing[each][after] += count
+    for each in sorted(passing, key=lambda each: each.name):
+        yield (
+            each.name,
+            f"At {each.value}, it would no longer outrank {counted(passing[each].total(), 'workload')} "
+            f"with no class, at up to {max(passing[each])}; raise it, or lower the tiers.",
+        )

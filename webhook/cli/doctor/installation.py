@@ -10,6 +10,7 @@ from urllib.parse import quote
 import msgspec
 
 from webhook.cli.doctor.findings import Finding, failure, ok, warning
+from webhook.cli.options import POLICY_CONFIG_MAP
 from webhook.cluster.ca_bundle import Configuration, read_configuration
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.listing import list_into
@@ -96,7 +97,7 @@ async def discover(api: Api, own_namespace: str) -> Installation:
     namespace = namespace_of(configuration, own_namespace)
     scope = f"namespaces/{quote(namespace, safe='')}"
     deployments = (await find(api, f"/apis/apps/v1/{scope}/deployments", OURS)).get("items") or []
-    config_map = await find(api, f"/api/v1/{scope}/configmaps/{NAME}-policy")
+    config_map = await find(api, f"/api/v1/{scope}/configmaps/{POLICY_CONFIG_MAP}")
     policy, policy_error = Policy(), None
     try:
         policy = parse_policy(config_map["data"]["policy.yaml"].encode())

@@ -5,11 +5,13 @@ from collections.abc import AsyncIterator
 
 from webhook.cli.doctor.findings import Finding, failure, listed, ok, warning
 from webhook.cli.doctor.installation import Installation
+from webhook.cli.options import POLICY_CONFIG_MAP
 from webhook.model import names
 from webhook.model.ask import Ask
 from webhook.policy.catalog import Base, Catalog, fields_of
 from webhook.policy.managed import base_in
 from webhook.policy.rank import Rank, describe, rank
+from webhook.preview.conflicts import overtaken, quota_advice
 
 UNNAMED = (Ask(), Ask(best_effort=True))
 """The two kinds of pod that ask for nothing."""
@@ -19,7 +21,7 @@ async def check_policy(podrank: Installation) -> AsyncIterator[Finding]:
     policy = podrank.ranker.policy
     if podrank.policy_error:
         yield failure(
-            f"ConfigMap {podrank.namespace}/podrank-policy: {podrank.policy_error}",
+            f"ConfigMap {podrank.namespace}/{POLICY_CONFIG_MAP}: {podrank.policy_error}",
             "Mend it now: running pods keep the last good policy, but no new podrank pod can start.",
         )
         return
@@ -63,14 +65,12 @@ async def check_quotas(podrank: Installation) -> AsyncIterator[Finding]:
             # Only what a pod is likely to ask for: nothing, or a class that the quota itself names.
             mentioned = {name for term in quota.class_terms for name in term.values or ()}
             asks = [*UNNAMED, *(_ask_for(name, ranker.catalog) for name in sorted(mentioned))]
-            ranks = (rank(ask, terms.rule, ranker.catalog, [quota]) for ask in asks)
-            held = [each for each in ranks if isinstance(each, Rank) and each.blocking_quotas]
-            if held:
+            advice = [told for ask in asks for told in quota_advice(quota, ask, terms.rule, ranker.catalog)]
+            if advice:
                 blocked = True
-                bases = listed(sorted({each.base.name for each in held}))
                 yield failure(
-                    f"ResourceQuota {namespace}/{quota.name} stops podrank from ranking pods of {bases}.",
-                    " ".join(dict.fromkeys(f"{each.warnings[-1]}." for each in held)),
+                    f"ResourceQuota {namespace}/{quota.name} stops podrank from ranking some pods.",
+                    " ".join(f"{told}." for told in dict.fromkeys(advice)),
                 )
     if not blocked:
         yield ok("No ResourceQuota blocks a change of class.")
@@ -86,14 +86,11 @@ async def check_overtaken(podrank: Installation) -> AsyncIterator[Finding]:
             each.base for each in ranks if isinstance(each, Rank) and each.base.name in catalog.tiers
         ]:
             lifted[max(tiers, key=lambda base: base.value)].append(namespace)
-    own = [
-        each for each in catalog.classes.values() if not base_in(each.name) and each.name not in catalog.tiers
-    ]
     found = False
     for tier, namespaces in lifted.items():
-        if passed := [each for each in own if catalog.unnamed.value < each.value <= tier.value]:
+        if passed := overtaken(catalog, catalog.unnamed.value, tier.value):
             found = True
-            classes = listed(f"{each.name} ({each.value})" for each in sorted(passed, key=lambda c: -c.value))
+            classes = listed(f"{each.name} ({each.value})" for each in passed)
             yield warning(
                 f"Pods with no class in {listed(namespaces)} get up to {tier.name} ({tier.value}), "
                 f"so these classes no longer outrank them: {classes}.",

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from webhook.preview.conflicts import counted
+from webhook.model.text import counted
 from webhook.preview.report import Change, Effect, Rank, Report, Risk
 
 LABELS = {
