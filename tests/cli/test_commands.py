@@ -6,6 +6,7 @@ import pty
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import typer
@@ -30,8 +31,10 @@ def test_policy_schema_is_json():
 
 
 def test_the_demo_runs_both_servers_whatever_the_environment_says():
-    result = podrank("demo", env={"PODRANK_KUBECONFIG": "elsewhere", "HTTPS_PROXY": "http://127.0.0.1:1"})
-    assert result.exit_code == 0, result.stderr
+    env = {"PODRANK_KUBECONFIG": "elsewhere", "HTTPS_PROXY": "http://127.0.0.1:1", "COLUMNS": ""}
+    command = [sys.executable, "-m", "webhook", "demo"]
+    result = subprocess.run(command, env=os.environ | env, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
     for expected in (
         "podrank.koord-prod.9500.never",
         "refused",
@@ -39,6 +42,7 @@ def test_the_demo_runs_both_servers_whatever_the_environment_says():
         "Reservation launch-day goes to node-3, evicting Reservation spare.",
     ):
         assert expected in result.stdout
+    assert max(map(len, result.stdout.partition("\nNext\n")[0].splitlines())) <= 80
 
 
 def on_a_terminal(*arguments, **env):
@@ -58,9 +62,24 @@ def on_a_terminal(*arguments, **env):
 def test_a_terminal_gets_colour_unless_no_color_is_set_and_prose_is_wrapped():
     arguments = ("mutate", "-f", EXAMPLES / "pods.yaml")
     assert "\x1b[31mREFUSED" in on_a_terminal(*arguments)
-    plain = on_a_terminal(*arguments, NO_COLOR="1", COLUMNS="100")
+    plain = on_a_terminal(*arguments, NO_COLOR="1", COLUMNS="80")
     assert "\x1b" not in plain
-    assert max(map(len, plain.splitlines())) <= 100
+    assert max(map(len, plain.splitlines())) <= 80
+    assert "   class: podrank.koord-prod.9500.never" in plain.splitlines()
+
+
+def test_output_that_cannot_be_written_does_not_read_as_a_refusal():
+    command = [sys.executable, "-m", "webhook", "mutate", "-f", EXAMPLES / "workloads.yaml"]
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as closed, Path("/dev/full").open("wb") as full:
+        runs = [
+            subprocess.run(command, stdout=to, stderr=subprocess.PIPE, check=False) for to in (closed, full)
+        ]
+    assert [(run.returncode, run.stderr) for run in runs] == [
+        (141, b""),
+        (2, b"error: standard output: No space left on device\n"),
+    ]
 
 
 def test_shell_completion():

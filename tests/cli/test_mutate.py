@@ -22,7 +22,7 @@ def ranks(results):
 def test_the_table_names_each_pod_and_a_refusal_fails_the_run():
     result = podrank("mutate", "-f", EXAMPLES / "pods.yaml", *ON_EXAMPLES)
     rows = {line.split()[1]: line.split()[2:5] for line in result.stdout.splitlines()}
-    assert rows["pod/web"] == list(map(str, PROD))
+    assert rows["pod/web"] == list(map(str, (*PROD[1:], PROD[0])))
     assert rows["pod/impostor"] == ["REFUSED", "-", "-"]
     assert result.exit_code == 1
     assert podrank("mutate", "-f", EXAMPLES / "workloads.yaml").exit_code == 0
@@ -71,6 +71,28 @@ def test_what_the_api_server_would_refuse_is_refused(pod, why):
     (result,) = mutate(pod)
     assert result["outcome"] == "Refused"
     assert why in result["reason"]
+
+
+def test_a_namespace_in_the_input_keeps_the_labels_that_the_cluster_has_for_it(tmp_path):
+    cluster = saved(tmp_path / "s", objects.namespace("shop", labels={"env": "prod"}))
+    rule = {"namespaceSelector": {"matchLabels": {"env": "dev"}}, "defaultClass": "koord-mid"}
+    flags = ["--snapshot", cluster, "--policy", saved(tmp_path / "p", {"rules": [rule]})]
+    applied = objects.namespace("shop", enabled=False, labels={"env": "dev"})
+    assert ranks(mutate(applied, objects.pod("a", "shop"), flags=flags)) == [MID]
+
+
+def test_an_empty_snapshot_is_not_an_empty_cluster(tmp_path):
+    flags = ("-f", EXAMPLES / "workloads.yaml", "--snapshot", saved(tmp_path / "s"))
+    assert f"there is no Kubernetes object in {tmp_path / 's'}" in error_of("mutate", *flags)
+
+
+def test_a_pattern_that_only_looks_like_a_template_does_not_stop_the_run():
+    pattern = {"spec": {"template": {"spec": {"containers": [{"resources": {"limits": {"memory": "?*"}}}]}}}}
+    policy = objects.ref("ClusterPolicy", "limits", api_version="kyverno.io/v1")
+    manifests = [policy | {"spec": {"rules": [{"validate": {"pattern": pattern}}]}}, objects.pod("a")]
+    result = podrank("mutate", "-f", "-", stdin=yaml.safe_dump_all(manifests))
+    assert (result.exit_code, len(result.stdout.splitlines())) == (0, 2)
+    assert "passed over" in result.stderr
 
 
 def test_audit_mode_says_what_it_withholds(tmp_path):

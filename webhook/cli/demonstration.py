@@ -16,11 +16,10 @@ from typing import Any
 
 import jsonpatch
 import msgspec
-import typer
 
 from webhook.cli.mutate.api_server import filled_in
 from webhook.cli.preview import words
-from webhook.cli.terminal import Cell, fail, heading, say, table
+from webhook.cli.terminal import Cell, fail, heading, say, table, write
 from webhook.cli.wording import plan_lines
 from webhook.cluster.documents import read_file
 from webhook.cluster.snapshot import load_snapshot
@@ -112,10 +111,10 @@ def demonstrate(scratch: Path) -> None:
     with _started("serve", scratch) as webhook, _started("decide", scratch) as sidecar:
         webhook.wait()
         heading("The webhook: pods sent to `podrank serve` over TLS", first=True)
-        table(("POD", "BEFORE", "AFTER", "CLASS", "WHY"), _admissions(webhook))
+        table(("POD", "BEFORE", "AFTER", "CLASS", "WHY"), _admissions(webhook), wrap_in_a_pipe=True)
         sidecar.wait()
         heading("The sidecar: whom `podrank decide` lets each preemptor evict")
-        table(("PREEMPTOR", "VICTIM", "VERDICT", "WHY"), _verdicts(sidecar))
+        table(("PREEMPTOR", "VICTIM", "VERDICT", "WHY"), _verdicts(sidecar), wrap_in_a_pipe=True)
         for preemptor in QUESTIONS:
             heading(f"A plan for {preemptor}")
             reply = sidecar.post("/v1/plan", {"preemptor": preemptor})
@@ -128,7 +127,7 @@ def demonstrate(scratch: Path) -> None:
     program = (
         "podrank" if shutil.which("podrank") else os.path.relpath(Path(sys.executable).with_name("podrank"))
     )
-    typer.echo(shlex.join([program, "preview", *inputs, "--opt-in", "analytics"]))
+    write(shlex.join([program, "preview", *inputs, "--opt-in", "analytics"]))
 
 
 def _admissions(webhook: _Server) -> Iterator[tuple[str | Cell, ...]]:

@@ -8,6 +8,7 @@ app = typer.Typer(
     name="podrank",
     help="Decides how important each pod is, and who may evict whom.",
     no_args_is_help=True,
+    rich_markup_mode=None,  # boxed help breaks words at 80 columns
     pretty_exceptions_enable=False,
 )
 

@@ -13,6 +13,9 @@ import typer
 BAD_INPUT = 2
 """As for a wrong flag. 1 is kept for "the answer is no"."""
 
+_READER_GONE = 141
+"""As a shell reports SIGPIPE."""
+
 _GAP = "   "
 _NARROWEST_LAST_COLUMN = 36
 
@@ -33,21 +36,37 @@ def _paint(text: str, stream: TextIO, colour: Colour | None = None, bold: bool =
     return text if plain or not (colour or bold) else typer.style(text, fg=colour, bold=bold or None)
 
 
-def _wrapped(text: str, indent: int) -> list[str]:
-    """Only for a person: in a pipe, one row stays one line."""
-    if not sys.stdout.isatty():
+def write(text: str) -> None:
+    """Text that is already safe to print. A failure to print it must not exit with 1."""
+    try:
+        typer.echo(text)
+    except OSError as error:
+        # Python would try the same write again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise typer.Exit(_READER_GONE) from None
+        fail(f"standard output: {error.strerror}")
+
+
+def _width(even_in_a_pipe: bool = False) -> int:
+    """Text is wrapped only for a person: in a pipe, one row stays one line."""
+    if sys.stdout.isatty() or even_in_a_pipe:
+        return shutil.get_terminal_size().columns
+    return sys.maxsize
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    if len(text) <= width:
         return [text]
-    width = max(shutil.get_terminal_size().columns - indent, _NARROWEST_LAST_COLUMN)
-    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
+    return textwrap.wrap(text, max(width, 1), break_long_words=False, break_on_hyphens=False) or [""]
 
 
-def say(text: str = "", indent: int = 0) -> None:
-    for line in _wrapped(printable(text), indent):
-        typer.echo(" " * indent + line)
+def say(text: str = "") -> None:
+    write("\n".join(_wrapped(printable(text), _width())))
 
 
 def heading(text: str, first: bool = False) -> None:
-    typer.echo(("" if first else "\n") + _paint(printable(text), sys.stdout, bold=True))
+    write(("" if first else "\n") + _paint(printable(text), sys.stdout, bold=True))
 
 
 def warn(text: str) -> None:
@@ -59,8 +78,8 @@ def fail(text: str) -> NoReturn:
     raise typer.Exit(BAD_INPUT)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str | Cell]]) -> None:
-    """As kubectl's. The last column is prose: it wraps, or moves below where there is no room."""
+def table(header: Sequence[str], rows: Iterable[Sequence[str | Cell]], wrap_in_a_pipe: bool = False) -> None:
+    """As kubectl's. The last column is prose, and wraps. Columns with no room move below their row."""
     cells = [
         [
             Cell(printable(each)) if isinstance(each, str) else Cell(printable(each.text), each.colour)
@@ -69,21 +88,33 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str | Cell]]) -> None:
         for row in ([header, *rows] if header else rows)
     ]
     widths = [max(len(cell.text) for cell in column) for column in zip(*cells, strict=True)][:-1]
+    room = _width(wrap_in_a_pipe)
+    while header and len(widths) > 1 and sum(widths) + len(_GAP) * (len(widths) - 1) > room:
+        widths.pop()
     indent = sum(widths) + len(_GAP) * len(widths)
-    below = sys.stdout.isatty() and shutil.get_terminal_size().columns - indent < _NARROWEST_LAST_COLUMN
+    below = len(widths) < len(header) - 1 or room - indent < _NARROWEST_LAST_COLUMN
+    margin = len(_GAP) if below else indent
     lines = []
     for number, (*leading, last) in enumerate(cells):
         is_header = bool(header) and number == 0
         start = "".join(
             _paint(cell.text, sys.stdout, cell.colour, is_header) + " " * (width - len(cell.text)) + _GAP
-            for cell, width in zip(leading, widths, strict=True)
+            for cell, width in zip(leading, widths, strict=False)
         )
-        margin = len(_GAP) if below else indent
-        prose = [_paint(line, sys.stdout, last.colour, is_header) for line in _wrapped(last.text, margin)]
+        moved = [
+            Cell(f"{name.lower()}: {cell.text}", cell.colour)
+            for name, cell in list(zip(header, leading, strict=False))[len(widths) :]
+            if cell.text not in ("", "-")
+        ]
+        prose = [
+            _paint(line, sys.stdout, cell.colour, is_header)
+            for cell in (*moved, last)
+            for line in _wrapped(cell.text, room - margin)
+        ]
         first = "" if below else prose.pop(0)
         lines.append((start + first).rstrip())
         lines += [] if below and is_header else [" " * margin + line for line in prose if line]
-    typer.echo("\n".join(lines))
+    write("\n".join(lines))
 
 
 def emit(value: object, form: str) -> None:
@@ -92,8 +123,8 @@ def emit(value: object, form: str) -> None:
 
     text = json.dumps(msgspec.to_builtins(value))
     if form == "json":
-        typer.echo(msgspec.json.format(text, indent=2))
+        write(msgspec.json.format(text, indent=2))
         return
     import yaml
 
-    typer.echo(yaml.dump(json.loads(text), Dumper=yaml.CSafeDumper, sort_keys=False), nl=False)
+    write(yaml.dump(json.loads(text), Dumper=yaml.CSafeDumper, sort_keys=False).removesuffix("\n"))

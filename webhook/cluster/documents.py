@@ -106,7 +106,8 @@ class Document:
 
     def _title(self) -> str:
         try:
-            return f"{self.kind} {quoted(msgspec.json.decode(self.body)['metadata']['name'])}".strip()
+            name = msgspec.json.decode(self.body)["metadata"]["name"]
+            return self.kind if name is None else f"{self.kind} {quoted(name)}".strip()
         except (ValueError, LookupError, TypeError, RecursionError):
             return self.kind
 

@@ -19,7 +19,7 @@ app = typer.Typer()
 certificate = typer.Typer(
     help="Issue a scheduler's client certificate, or change the CA.", no_args_is_help=True
 )
-app.add_typer(certificate, name="certificate", rich_help_panel="In a cluster")
+app.add_typer(certificate, name="certificate")
 
 SHORTEST_OVERLAP = timedelta(minutes=1)
 """Many times the interval at which replicas read the Secret."""

@@ -1,5 +1,6 @@
 """`podrank demo`."""
 
+import signal
 from pathlib import Path
 
 import typer
@@ -7,12 +8,13 @@ import typer
 app = typer.Typer()
 
 
-@app.command(rich_help_panel="Before and after")
+@app.command()
 def demo() -> None:
-    """Run both servers on an example cluster, show what they decide, and exit. Needs no cluster."""
+    """Show both servers at work on an example. Needs no cluster."""
     from tempfile import TemporaryDirectory
 
     from webhook.cli.demonstration import demonstrate
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
     with TemporaryDirectory(prefix="podrank-demo-") as scratch:
         demonstrate(Path(scratch))

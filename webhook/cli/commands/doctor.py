@@ -18,7 +18,7 @@ app = typer.Typer()
 _COLOURS: dict[str, Colour] = {"ok": "green", "warning": "yellow", "failure": "red"}
 
 
-@app.command(rich_help_panel="In a cluster")
+@app.command()
 def doctor(
     namespace: Annotated[
         str | None,
@@ -39,7 +39,7 @@ def doctor(
     own_namespace: OwnNamespace = OWN_NAMESPACE,
     output: Output = Form.TABLE,
 ) -> None:
-    """Check an installation from end to end, and say how to mend what is wrong. Changes nothing."""
+    """Check an installation, and say how to mend it. Changes nothing."""
     from webhook.cli.doctor.examination import examine
 
     findings = find_connection(kubeconfig, context).run(

@@ -22,7 +22,7 @@ _KINDS = {
 }
 
 
-@app.command(rich_help_panel="Before and after")
+@app.command()
 def explain(
     target: Annotated[
         str, typer.Argument(metavar="KIND/NAME", help="pod/NAME, reservation/NAME or podgroup/NAME.")
@@ -44,7 +44,7 @@ def explain(
     own_namespace: OwnNamespace = OWN_NAMESPACE,
     output: Output = Form.TABLE,
 ) -> None:
-    """Show why something ranks as it does, what guards it and, if it waits, how it could get room."""
+    """Explain a rank, its guards, and why it waits."""
     from webhook.cli import explanation
     from webhook.cli.source import open_source
     from webhook.preemption.state.cluster import Cluster

@@ -2,18 +2,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from webhook.cli.options import OWN_NAMESPACE, OwnNamespace
-from webhook.cli.terminal import Cell, emit, fail, table, warn
+from webhook.cli.terminal import Cell, emit, fail, table, warn, write
 
 if TYPE_CHECKING:
     from webhook.cli.mutate.dry_run import Result
+    from webhook.cluster.documents import Document
 
 app = typer.Typer()
 
@@ -25,7 +27,7 @@ class Form(StrEnum):
     PATCH = "patch"
 
 
-@app.command(rich_help_panel="Before and after")
+@app.command()
 def mutate(
     files: Annotated[
         list[Path],
@@ -54,16 +56,23 @@ def mutate(
         fail("standard input can be read only once")
     run = DryRun(load_policy(policy), namespace, own_namespace, warn)
     try:
-        documents = list(read_manifests(files, recursive))
-        if not documents:
-            fail(f"there is no Kubernetes object in {', '.join(map(str, files))}")
-        run.learn(read_file(snapshot) if snapshot else (), applied=False)
+        documents = list(_some(read_manifests(files, recursive), files))
+        if snapshot:
+            run.learn(_some(read_file(snapshot), [snapshot]), applied=False)
         run.learn(documents, applied=True)
         results = [result for document in documents for result in run.results(document)]
     except InvalidFile as error:
         fail(str(error))
     _print(results, output)
     raise typer.Exit(any(result.outcome == "Refused" for result in results))
+
+
+def _some(documents: "Iterator[Document]", paths: Sequence[Path]) -> "Iterator[Document]":
+    """A helm or kubectl that failed leaves an empty file, which must not pass a check."""
+    if (first := next(documents, None)) is None:
+        named = ("standard input" if str(path) == "-" else str(path) for path in paths)
+        fail(f"there is no Kubernetes object in {', '.join(named)}")
+    return chain([first], documents)
 
 
 def _print(results: "Sequence[Result]", output: Form) -> None:
@@ -81,9 +90,9 @@ def _print(results: "Sequence[Result]", output: Form) -> None:
 
     if output is Form.PATCH:
         for result in results:
-            typer.echo(json.dumps(result.patch))
+            write(json.dumps(result.patch))
     else:
-        header = ("NAMESPACE", "NAME", "CLASS", "PRIORITY", "PREEMPTION", "WHY")
+        header = ("NAMESPACE", "NAME", "PRIORITY", "PREEMPTION", "CLASS", "WHY")
         table(header, ((each.namespace or "-", title(each), *_rank(each), each.reason) for each in results))
     for result in results:
         refusal = [f"refused: {result.reason}"] if (output, result.outcome) == (Form.PATCH, "Refused") else []
@@ -96,4 +105,4 @@ def _rank(result: "Result") -> tuple[str | Cell, str, str]:
     if result.outcome == "Refused":
         return Cell("REFUSED", "red"), "-", "-"
     priority = "-" if result.priority is None else str(result.priority)
-    return result.priority_class_name or "<none>", priority, result.preemption_policy or "-"
+    return priority, result.preemption_policy or "-", result.priority_class_name or "<none>"

@@ -9,7 +9,7 @@ from webhook.cli.terminal import emit, fail, say, warn
 
 app = typer.Typer()
 policy_app = typer.Typer(help="Check a policy file, or print its schema.", no_args_is_help=True)
-app.add_typer(policy_app, name="policy", rich_help_panel="Before and after")
+app.add_typer(policy_app, name="policy")
 
 
 @policy_app.command()
@@ -21,6 +21,7 @@ def check(
 ) -> None:
     """Read policy files as the servers would, and name the first mistake."""
     from webhook.cli.files import load_policy
+    from webhook.model.text import counted
     from webhook.policy.sense import doubts
 
     if not (files or flagged):
@@ -29,7 +30,7 @@ def check(
         policy = load_policy(path)
         for doubt in doubts(policy):
             warn(f"{path}: {doubt}")
-        rules = f"{len(policy.rules)} rule{'s' * (len(policy.rules) != 1)}"
+        rules = counted(len(policy.rules), "rule")
         say(f"{path} is valid: {policy.mode} mode, {len(policy.tiers)} tiers, {rules}")
 
 

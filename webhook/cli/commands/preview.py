@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-@app.command(rich_help_panel="Before and after")
+@app.command()
 def preview(
     opt_in: Annotated[
         list[str] | None,
@@ -41,7 +41,10 @@ def preview(
     own_namespace: OwnNamespace = OWN_NAMESPACE,
     output: Output = Form.TABLE,
 ) -> None:
-    """Show who would change rank, be refused or become a victim, before a policy or an opt-in."""
+    """Show what a policy or an opt-in would do.
+
+    It names who would change rank, be refused or become a victim.
+    """
     from webhook.cli.preview.text import print_report
     from webhook.cli.source import open_source
     from webhook.model.kinds import ALL_KINDS, NODES

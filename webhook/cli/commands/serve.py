@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from webhook.cli.options import OWN_NAMESPACE
+
 if TYPE_CHECKING:
     from webhook.server.service import Context, Service
 
@@ -56,14 +58,14 @@ ShutdownDelay = Annotated[
 LogLevel = Annotated[Level, _flag("log-level", None, "The least that is logged.", case_sensitive=False)]
 
 
-@app.command(rich_help_panel="Servers")
+@app.command()
 def serve(
     policy: Policy = None,
     kubeconfig: Kubeconfig = None,
     snapshot: Snapshot = None,
     listen: Listen = "127.0.0.1:8443",
     probe_listen: ProbeListen = "127.0.0.1:8080",
-    namespace: Namespace = "podrank-system",
+    namespace: Namespace = OWN_NAMESPACE,
     cert_dir: CertDir = None,
     cert_secret: CertSecret = None,
     cert_names: CertNames = None,
@@ -74,21 +76,21 @@ def serve(
     shutdown_delay: ShutdownDelay = 0,
     log_level: LogLevel = Level.INFO,
 ) -> None:
-    """Run the admission webhook, which sets each new pod's priority and preemption policy."""
+    """Run the admission webhook, which ranks each new pod."""
     flags = dict(locals())
     from webhook.server.serve.admission import admission_service
 
     _run(admission_service, role="serve", **flags)
 
 
-@app.command(rich_help_panel="Servers")
+@app.command()
 def decide(
     policy: Policy = None,
     kubeconfig: Kubeconfig = None,
     snapshot: Snapshot = None,
     listen: Listen = "127.0.0.1:8444",
     probe_listen: ProbeListen = "127.0.0.1:8081",
-    namespace: Namespace = "podrank-system",
+    namespace: Namespace = OWN_NAMESPACE,
     cert_dir: CertDir = None,
     cert_secret: CertSecret = None,
     cert_names: CertNames = None,

@@ -13,11 +13,11 @@ from webhook.admission.reservations import admit_reservation
 from webhook.admission.review import is_mirror, read_review
 from webhook.cli.mutate.api_server import LimitRange, filled_in, with_default_requests, with_fields
 from webhook.cli.mutate.templates import WORKLOAD_KINDS, pod_templates
-from webhook.cluster.documents import Document
+from webhook.cluster.documents import Document, InvalidFile
 from webhook.cluster.snapshot import known_kind, put_document
 from webhook.model import names
 from webhook.model.errors import Unreadable
-from webhook.model.kinds import ADMISSION_KINDS, PODS, QUOTAS, RESERVATIONS
+from webhook.model.kinds import ADMISSION_KINDS, NAMESPACES, PODS, QUOTAS, RESERVATIONS
 from webhook.model.meta import Metadata, NoAnnotations, Wire
 from webhook.model.namespace import named_namespace
 from webhook.model.pod import read_pod
@@ -68,14 +68,25 @@ class DryRun:
             is_limit_range = (document.api_version, document.kind) == ("v1", "LimitRange")
             if applied and (is_limit_range or kind is QUOTAS):
                 tree = document.tree()
-                if isinstance(tree.get("metadata"), dict):
-                    tree["metadata"].setdefault("namespace", self._namespace)
+                if isinstance(metadata := tree.get("metadata"), dict):
+                    metadata["namespace"] = metadata.get("namespace") or self._namespace
                 document.body = msgspec.json.encode(tree)
-            if kind is not None and kind in ADMISSION_KINDS:
+            if kind is NAMESPACES and applied:
+                self._apply_namespace(document)
+            elif kind is not None and kind in ADMISSION_KINDS:
                 put_document(kind, self._store.table(kind), document)
             elif is_limit_range:
                 limits = _typed(document, document.tree(), LimitRange)
                 self._default_requests[limits.metadata.namespace_or_default] |= limits.default_requests()
+
+    def _apply_namespace(self, document: Document) -> None:
+        """As `kubectl apply` does, it keeps the labels that were set some other way, such as the opt-in."""
+        namespaces = self._store.namespaces
+        name = _typed(document, document.tree(), _Owner).metadata.name
+        before = namespaces.get(name)
+        put_document(NAMESPACES, namespaces, document)
+        if before and (after := namespaces.get(name)):
+            namespaces.put(named_namespace(name, {**before.labels, **after.labels}))
 
     def results(self, document: Document) -> Iterator[Result]:
         try:
@@ -103,7 +114,14 @@ class DryRun:
                 f"{document.file}: passed over {document.kind} {name}, which has no template with containers"
             )
         for path, template in templates:
-            pod = _pod(document, template, path)
+            try:
+                pod = _pod(document, template, path)
+            except InvalidFile as error:
+                if kind is PODS or document.kind in WORKLOAD_KINDS:
+                    raise
+                # It may only look like a template, as a pattern in a Kyverno policy does.
+                self._warn(f"passed over what is not a valid pod template: {error}")
+                continue
             about = Result(document.file, document.kind, namespace, name, spell(path))
             result = self._admit(about, with_default_requests(pod, self._default_requests[namespace]))
             # The file lacks the fields that the API server fills in; `add` works with them or without.

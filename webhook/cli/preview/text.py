@@ -25,7 +25,9 @@ def print_report(report: Report, source: str, limit: int) -> None:
     refused = [change for change in report.changes if change.after is None]
     changed = [change for change in report.changes if change.after and change.effects != (Effect.VICTIM,)]
     changed.sort(key=lambda change: -change.new_victims)
-    section("Possible victims", "NAMESPACE,WORKLOAD,PODS,PRIORITY,WITH THE EXTENDER,OF", victims, _victim)
+    section(
+        "Possible victims", "NAMESPACE,WORKLOAD,PODS,PRIORITY,WITH THE EXTENDER,AT RISK", victims, _victim
+    )
     section("Refused", "NAMESPACE,WORKLOAD,PODS,WHY", refused, lambda each: (*_who(each), each.reason))
     section("Changes of rank", "NAMESPACE,WORKLOAD,PODS,TODAY,AFTER,WHY", changed, _changed)
     section(
@@ -46,7 +48,8 @@ def _victim(pair: tuple[Change, Risk]) -> Sequence[str | Cell]:
     lowered = f" to {change.after.priority}" if change.after and Effect.LOWERED in change.effects else ""
     guard = Cell(words.with_extender(risk), "red" if risk.unguarded else "green")
     priority = f"{change.before.priority}{lowered}"
-    return change.namespace, words.title(change), str(risk.pods), priority, guard, words.preemptors(risk)
+    threat = f"from {words.preemptors(risk)}"
+    return change.namespace, words.title(change), str(risk.pods), priority, guard, threat
 
 
 def _changed(change: Change) -> Sequence[str | Cell]:
