@@ -180,6 +180,7 @@ def encoded(body):
             lambda: encoded(review(pod("a"))).replace(b"uid-1", b"\xff"), 400, "UTF-8", id="not UTF-8"
         ),
         pytest.param(lambda: encoded(review(pod("a"), uid=None)), 400, "request.uid", id="no uid"),
+        pytest.param(lambda: encoded(review(pod("a"), uid="x" * MIB)), 400, "request.uid", id="a huge uid"),
         pytest.param(lambda: encoded(review(pod("a"), object=None)), 400, "request.object", id="no object"),
         pytest.param(
             lambda: encoded(review(pod("a", priority=2**31))), 400, "spec.priority", id="past int32"

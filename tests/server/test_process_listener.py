@@ -30,6 +30,10 @@ STALLS = {
 }
 
 
+def request(size, path=b"/"):
+    return b"POST %s HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s" % (path, size, b"x" * size)
+
+
 def on_uvloop(test):
     @functools.wraps(test)
     def run(**arguments):
@@ -75,7 +79,13 @@ class Server:
                 await request.read()
             return web.Response(text="read")
 
+        async def flood(request):
+            await request.read()
+            self.reading.set()
+            return web.Response(body=bytes(32 << 20))
+
         app = web.Application()
+        app.router.add_post("/flood", flood)
         app.router.add_post("/", measure)
         await self.listener.start(app)
         return self
@@ -147,9 +157,6 @@ async def test_half_sent_bodies_share_a_budget_and_the_largest_goes():
 
 @on_uvloop
 async def test_an_idle_connection_that_holds_a_large_request_gives_way_to_a_larger_one():
-    def request(size):
-        return b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s" % (size, b"x" * size)
-
     async with Server(request_bytes=1_000_000) as server:
         idle = await server.connect(request(600_000))
         await idle.reply()
@@ -159,6 +166,21 @@ async def test_an_idle_connection_that_holds_a_large_request_gives_way_to_a_larg
         await idle.hung_up()
         larger.writer.write(b"x")
         assert (await larger.reply(), server.drops) == ((200, False), ["memory"])
+
+
+@on_uvloop
+async def test_a_client_that_reads_no_reply_is_held_to_the_budget_too():
+    async with Server(request_bytes=1_000_000) as server:
+        deaf = await server.connect(request(2, b"/flood"))
+        await server.reading.wait()
+        # The first reply has filled the socket, so the next one blocks with its request in hand.
+        deaf.writer.write(request(900_000) + request(2))
+        other = await server.connect()
+        for _ in range(20):
+            other.writer.write(request(200_000))
+            assert await other.reply() == (200, False)
+
+        assert server.drops == ["memory"]
 
 
 @on_uvloop

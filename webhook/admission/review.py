@@ -1,11 +1,12 @@
 """An AdmissionReview as the API server sends it, and the requests that podrank leaves alone."""
 
-from typing import Generic, Literal, TypeVar, cast
+from typing import Annotated, Generic, Literal, TypeVar, cast
 
 import msgspec
 
 from webhook.model.errors import Unreadable
 from webhook.model.meta import Metadata, Wire
+from webhook.model.names import LONGEST_NAME
 from webhook.model.pod_json import NO_METADATA, PodAnnotations, PodJson
 from webhook.model.reservation import ReservationJson
 
@@ -23,7 +24,8 @@ class User(Wire):
 
 
 class Request(Wire, Generic[T]):
-    uid: str
+    uid: Annotated[str, msgspec.Meta(max_length=LONGEST_NAME)]
+    """The reply repeats it, and a reply that nobody reads stays in memory."""
     kind: RequestKind
     operation: str
     namespace: str = ""

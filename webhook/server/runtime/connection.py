@@ -38,7 +38,7 @@ class Connection(web.RequestHandler):
         )
         self.peer = peer
         self.held = 0
-        """The bytes of its latest request, which aiohttp keeps until the next one arrives."""
+        """The bytes of its latest request, which aiohttp keeps until the next, and of any pipelined ones."""
         self._meter = meter
         self.handshake: asyncio.Task[None] | None = None
         self._accepted_at = loop.time()
@@ -48,8 +48,9 @@ class Connection(web.RequestHandler):
     def data_received(self, data: bytes) -> None:
         """A timer would be too late: one turn of the event loop can read hundreds of megabytes."""
         requests, size, meter = self._request_count, len(data), self._meter
+        unanswered = self._request_in_progress or bool(self._messages)
         super().data_received(data)
-        self.held = self.held + size if requests == self._request_count else size
+        self.held = self.held + size if unanswered or requests == self._request_count else size
         meter.left -= size
         if meter.left < 0:
             meter.left = meter.step
@@ -68,7 +69,8 @@ class Connection(web.RequestHandler):
 
     @property
     def busy(self) -> bool:
-        return self._request_in_progress
+        """From the end of a request's headers, which is some turns of the loop before its handler starts."""
+        return self.connected and (self._waiter is None or self._waiter.done())
 
     @property
     def last_used(self) -> float:
@@ -78,6 +80,11 @@ class Connection(web.RequestHandler):
     @property
     def uploading(self) -> bool:
         return self._current_request is not None and not self._current_request.content.is_eof()
+
+    @property
+    def waits_for_client(self) -> bool:
+        """To send a request, to finish one, or to take a reply."""
+        return self.connected and (self._current_request is None or self.uploading)
 
     def upload_seconds(self, now: float) -> float:
         """Since a call here first saw the body that is still arriving."""

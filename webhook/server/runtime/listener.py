@@ -32,7 +32,7 @@ class Limits:
     body_seconds: float = 30
     """The longest timeout that a webhook may have."""
     request_bytes: int = 64 << 20
-    """Held by all idle or half-sent connections together: nine of the largest AdmissionReviews."""
+    """Held by all connections that wait for their client: nine of the largest AdmissionReviews."""
 
 
 class Listener:
@@ -148,7 +148,7 @@ class Listener:
 
     def _free_memory(self) -> None:
         """Only a connection above its fair share goes: idle ones first, then the largest."""
-        waiting = [each for each in self._connections if each.connected and (each.uploading or not each.busy)]
+        waiting = [each for each in self._connections if each.waits_for_client]
         excess = sum(each.held for each in waiting) - self._limits.request_bytes
         share = self._limits.request_bytes // self._limits.connections
         greedy = [each for each in waiting if each.held > share] if excess > 0 else []

@@ -152,7 +152,7 @@ def _log_decision(event: str, request: AnyRequest, outcome: Patched | Refused) -
     log.info(
         event,
         kind=request.kind.kind,
-        namespace=request.namespace,
+        namespace=request.namespace[:LONGEST_NAME],
         name=metadata and (metadata.name or metadata.generate_name)[:LONGEST_NAME],
         outcome=type(outcome).__name__.lower(),
         rank=fields and msgspec.to_builtins(fields),
