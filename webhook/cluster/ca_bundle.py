@@ -34,7 +34,6 @@ class ClientConfig(Wire):
 class Webhook(Wire):
     name: str
     client_config: ClientConfig
-    failure_policy: str = "Fail"
 
 
 class Configuration(Wire):

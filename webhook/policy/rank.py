@@ -24,7 +24,6 @@ class Rank(Record):
     reason: str
     warnings: tuple[str, ...] = ()
     lowered: bool = False
-    blocking_quotas: tuple[str, ...] = ()
 
 
 class Refusal(Record):
@@ -146,13 +145,12 @@ def _held_back(
             return replace(unnamed, warnings=tuple(dict.fromkeys((*advice, *unnamed.warnings))))
         if excess := _excess(catalog.unnamed, rule, catalog):
             return Refusal(f"{advice[0]}. The pod cannot keep the default priority either: {excess}")
-    held = tuple(quota.name for quota in blocking)
+    held = ", ".join(quota.name for quota in blocking)
     return replace(
         ranked,
         fields=stock_fields(ranked.base, catalog),
-        reason=f"{ranked.reason}; held back by ResourceQuota {', '.join(held)}",
+        reason=f"{ranked.reason}; held back by ResourceQuota {held}",
         warnings=(*ranked.warnings, *advice),
-        blocking_quotas=held,
     )
 
 
