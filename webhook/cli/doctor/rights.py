@@ -9,9 +9,9 @@ import msgspec
 from webhook.cli.doctor.findings import Finding, failure, listed, ok
 from webhook.cli.doctor.installation import REAPPLY, Installation, Workload
 from webhook.model import kinds
+from webhook.server.decide.reservations import LEASE_NAME
 
 REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-LEASE = "podrank-reservations"
 
 
 class Right(NamedTuple):
@@ -57,7 +57,7 @@ def _sidecar_needs(podrank: Installation, sidecar: Workload) -> Iterator[Right]:
     yield from (Right(verb, "events") for verb in ("create", "patch"))
     leases = "leases.coordination.k8s.io"
     yield Right("create", leases, podrank.namespace)
-    yield from (Right(verb, leases, podrank.namespace, LEASE) for verb in ("get", "patch"))
+    yield from (Right(verb, leases, podrank.namespace, LEASE_NAME) for verb in ("get", "patch"))
     if secret := sidecar.flag("--cert-secret"):
         yield Right("get", "secrets", podrank.namespace, secret)
     action = podrank.ranker.policy.reservations.action
