@@ -21,10 +21,9 @@ class Shelves(Generic[T]):
         return self._shelves
 
     def put(self, shelf: str, key: str, item: T) -> None:
-        if shelf in self._shelves:
-            self._shelves[shelf][key] = item
-        else:
-            self._shelves[shelf] = {key: item}
+        items = self._shelves.setdefault(shelf, {})
+        items.pop(key, None)  # or the dictionary would keep the old item's copy of the key as well
+        items[key] = item
 
     def drop(self, shelf: str, key: str) -> None:
         items = self._shelves.get(shelf)

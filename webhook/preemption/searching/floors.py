@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from webhook.model.reservation import Reservation
 from webhook.preemption.judging.occupant import total_requests
 from webhook.preemption.judging.preemptor import Preemptor
 from webhook.preemption.searching.node_view import NodeView
@@ -49,8 +50,9 @@ class Floors:
         self.version = 0
         self._rows: dict[str, int] = {}
         self._names: list[str] = []
-        self._views: list[NodeView] = []
-        self._holding: dict[str, NodeView] = {}
+        self._offered: dict[str, list[str]] = {}
+        """The resources that each node has."""
+        self._holding: dict[str, list[Reservation]] = {}
         self._resources: dict[str, _Resource] = {}
         self._versions: Integers = np.zeros(FIRST_ROWS, np.int64)
         self._priorities: Integers = np.zeros((FIRST_ROWS, RUNGS), np.int64)
@@ -60,28 +62,28 @@ class Floors:
     def put(self, view: NodeView) -> None:
         name = view.node.name
         if name in self._rows:
-            self._clear(self._rows[name])
+            self._clear(name)
         else:
-            self._add_row(view)
+            self._add_row(name)
         row = self._rows[name]
-        self._views[row] = view
+        self._offered[name] = [resource for resource, amount in view.node.allocatable.items() if amount]
         if view.held:
-            self._holding[name] = view
+            self._holding[name] = [held.reservation for held in view.held]
         self.version += 1
         self._versions[row] = self.version if self._write(row, view) else NO_FLOOR
 
     def drop(self, name: str) -> None:
         """The last row moves into the gap."""
-        if (row := self._rows.pop(name, None)) is None:
+        if name not in self._rows:
             return
-        self._clear(row)
-        last, moved = len(self._views) - 1, self._views.pop()
+        self._clear(name)
+        row, last, moved = self._rows.pop(name), len(self._names) - 1, self._names[-1]
         self._names = self._names[:last]  # a copy: a paused search may be reading the old list
         for array in self._arrays():
             array[row] = array[last]
             array[last] = 0
         if row != last:
-            self._views[row], self._names[row], self._rows[moved.node.name] = moved, moved.node.name, row
+            self._names[row], self._rows[moved] = moved, row
         self._alphabetical = None
 
     def ascending(
@@ -99,7 +101,7 @@ class Floors:
         Where nothing can be said, the floor is the lowest of all: for nodes that the caller has `changed`
         or that were put after version `as_of`, and for those with a Reservation that the preemptor can use.
         """
-        size = len(self._views)
+        size = len(self._names)
         rows = np.arange(size) if among is None else self._rows_of(among)
         reach, count, possible = self._reach(preemptor, slice(size) if among is None else rows, len(rows))
         top = self._priorities[rows, reach]
@@ -157,7 +159,7 @@ class Floors:
         last_of_priority = {each.effective: position for position, each in enumerate(ladder)}
         peers = [last_of_priority[ladder[first].effective] for first in firsts]
         representable = True
-        for name in _resource_names(view):
+        for name in self._offered[view.node.name]:
             if (resource := self._resources.get(name)) is None:
                 resource = self._resources[name] = _Resource(len(self._versions))
             resource.nodes += 1
@@ -171,25 +173,23 @@ class Floors:
             resource.largest[row] = [largest[peer] for peer in peers] or 0
         return representable
 
-    def _clear(self, row: int) -> None:
-        view = self._views[row]
-        self._holding.pop(view.node.name, None)
-        for name in _resource_names(view):
+    def _clear(self, node: str) -> None:
+        self._holding.pop(node, None)
+        for name in self._offered.pop(node):
             resource = self._resources[name]
-            resource.room[row] = 0
+            resource.room[self._rows[node]] = 0
             resource.nodes -= 1
             if not resource.nodes:
                 del self._resources[name]
 
-    def _add_row(self, view: NodeView) -> None:
-        if len(self._views) == len(self._versions):
+    def _add_row(self, node: str) -> None:
+        if len(self._names) == len(self._versions):
             self._versions, self._priorities = _grown(self._versions), _grown(self._priorities)
             self._starts = _grown(self._starts)
             for resource in self._resources.values():
                 resource.room, resource.largest = _grown(resource.room), _grown(resource.largest)
-        self._rows[view.node.name] = len(self._views)
-        self._views.append(view)
-        self._names.append(view.node.name)
+        self._rows[node] = len(self._names)
+        self._names.append(node)
         self._alphabetical = None
 
     def _arrays(self) -> Iterator[NDArray[Any]]:
@@ -201,20 +201,14 @@ class Floors:
         return np.array([row for row in map(self._rows.get, names) if row is not None], np.int64)
 
     def _usable(self, preemptor: Preemptor, among: Collection[str] | None) -> Iterator[str]:
-        for name, view in self._holding.items():
-            if (among is None or name in among) and any(
-                preemptor.can_use(each.reservation) for each in view.held
-            ):
+        for name, reservations in self._holding.items():
+            if (among is None or name in among) and any(map(preemptor.can_use, reservations)):
                 yield name
 
     def _name_order(self) -> Integers:
         if self._alphabetical is None:
             self._alphabetical = np.argsort(self._rows_of(sorted(self._rows)))
         return self._alphabetical
-
-
-def _resource_names(view: NodeView) -> list[str]:
-    return [name for name, amount in view.node.allocatable.items() if amount]
 
 
 @lru_cache(maxsize=512)

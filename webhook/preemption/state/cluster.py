@@ -49,14 +49,13 @@ class Cluster:
         self._promised_room: Shelves[Pod] = Shelves()
         self._reservations: Shelves[Reservation] = Shelves()
         self._repulsions: dict[str | None, Counter[Selector]] = {}
-        self._occupants: dict[str, Occupant] = {}
         self._views: dict[str, NodeView] = {}
         self._floors = Floors()
         self._survey: Survey | None = None
         self._spoiled: set[str] = set()
         self._next_expiry = math.inf
 
-        store.priority_classes.subscribe(lambda _old, _new: self._forget_everyone())
+        store.priority_classes.subscribe(lambda _old, _new: self._spoil_all())
         store.namespaces.subscribe(self._on_namespace)
         store.quotas.subscribe(self._on_quota)
         store.nodes.subscribe(self._on_node)
@@ -68,7 +67,7 @@ class Cluster:
 
     def use(self, policy: Policy) -> None:
         self.ranker.use(policy)
-        self._forget_everyone()
+        self._spoil_all()
 
     def preemptor(self, subject: Pod | Reservation, group: PodGroup | None = None) -> Preemptor:
         """A pod is in the job that it names, unless `group` stands in for it."""
@@ -88,16 +87,10 @@ class Cluster:
         return group_occupant(subject, [self.pod_occupant(pod) for pod in members], self.ranker)
 
     def pod_occupant(self, pod: Pod) -> Occupant:
-        known = self._occupants.get(pod.uid)
-        if known is not None and known.subject is pod:
-            return known
         holders = () if pod.finished else self._reservations.on(pod.node)
         holding = [each for each in holders if each.keeps_owners and each.is_owned_by(pod)]
         inside = min(holding, key=lambda each: each.name) if holding else None
-        occupant = pod_occupant(pod, self.ranker, self.ledger, inside, pod.uid in self.promises)
-        if self.pods.get(pod.uid) is pod:
-            self._occupants[pod.uid] = occupant
-        return occupant
+        return pod_occupant(pod, self.ranker, self.ledger, inside, pod.uid in self.promises)
 
     def members(self, group: PodGroup) -> Collection[Pod]:
         return self.ledger.gang(group.group_key).members.values()
@@ -117,7 +110,8 @@ class Cluster:
             self.release(promise.preemptor)
         if at >= self._next_expiry:
             self._next_expiry = math.inf
-            self._spoiled.update(self._reservations.names())
+            for node in self._reservations.names():
+                self._spoil(node)
 
     def view(self, name: str, at: float) -> NodeView | None:
         if name in self._spoiled:
@@ -125,17 +119,26 @@ class Cluster:
             if (node := self.store.nodes.get(name)) is not None:
                 self._views[name] = view = self._build_view(node, at)
                 self._floors.put(view)
-                self._survey = None
         return self._views.get(name)
 
-    def survey(self, at: float) -> Steps[Survey]:
-        """Brings every node's view up to date. Later changes do not reach the result."""
+    def refresh(self, at: float) -> Steps[None]:
         for name in list(self._spoiled):
             self.view(name, at)
             yield
-        if self._survey is None:
-            self._survey = Survey(dict(self._views), self._floors, self._floors.version)
-        return self._survey
+
+    def survey(self, at: float) -> Steps[Survey]:
+        """Every node, none older than this call. Later changes do not reach the result."""
+        if self._survey is not None:
+            return self._survey
+        views = dict(self._views)
+        for name in list(self._spoiled):
+            if view := self.view(name, at):
+                views[name] = view
+            yield
+        survey = Survey(views | self._views, self._floors, self._floors.version)
+        if not self._spoiled and len(survey.views) == len(self._views):
+            self._survey = survey
+        return survey
 
     def floors(self, preemptor: Preemptor, nodes: Collection[str]) -> Iterator[Score]:
         """One for each of `nodes`, lowest first, without waiting for a spoiled view."""
@@ -182,24 +185,25 @@ class Cluster:
         """None while a filled store is being replayed: its pods come last."""
         return self.store.pods.in_namespace(namespace) if self.pods else ()
 
-    def _forget(self, pods: Iterable[Pod]) -> None:
+    def _spoil_nodes_of(self, pods: Iterable[Pod]) -> None:
         for pod in pods:
-            self._occupants.pop(pod.uid, None)
             self._spoil(pod.node)
 
-    def _forget_everyone(self) -> None:
-        self._occupants.clear()
-        self._spoiled.update(self._views)
+    def _spoil_all(self) -> None:
+        for node in list(self._views):
+            self._spoil(node)
 
     def _spoil(self, node: str) -> None:
-        if node in self._views:
+        """The view goes at once, or it would keep the node's dead pods in memory."""
+        if self._views.pop(node, None) is not None:
             self._spoiled.add(node)
+            self._survey = None
 
     def _on_promise(self, promise: Promise) -> None:
         victims = [self.pods[uid] for uid in promise.victims if uid in self.pods]
         for victim in victims:
             self.ledger.recount(victim)
-        self._forget(victims)
+        self._spoil_nodes_of(victims)
         self._spoil(promise.node)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
@@ -224,7 +228,6 @@ class Cluster:
 
     def _remove_pod(self, pod: Pod) -> None:
         self.pods.pop(pod.uid, None)
-        self._occupants.pop(pod.uid, None)
         self.ledger.remove_pod(pod)
         if not pod.finished and (node := pod.node or pod.nominated_node):
             (self._running if pod.node else self._nominated).drop(node, pod.uid)
@@ -241,12 +244,13 @@ class Cluster:
                 del self._repulsions[repulsion.namespace]
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
+        self._survey = None
         if new is not None:
+            self._views.pop(new.name, None)
             self._spoiled.add(new.name)
         elif old is not None:
             self._views.pop(old.name, None)
             self._floors.drop(old.name)
-            self._survey = None
             self._spoiled.discard(old.name)
 
     def _on_reservation(self, old: Reservation | None, new: Reservation | None) -> None:
@@ -255,7 +259,6 @@ class Cluster:
         if new is not None and new.node:
             self._reservations.put(new.node, new.name, new)
         for reservation in filter(None, (old, new)):
-            self._forget(self._running.on(reservation.node))
             self._spoil(reservation.node)
 
     def _on_group(self, old: PodGroup | None, new: PodGroup | None) -> None:
@@ -263,15 +266,15 @@ class Cluster:
             # Three APIs share one dialect; of namesakes, the one in the first table counts.
             namesakes = (table.get(changed.name, changed.namespace) for table in self.store.group_tables)
             group = next((each for each in namesakes if each and each.dialect is changed.dialect), None)
-            self._forget(self.ledger.set_group(changed.group_key, group))
+            self._spoil_nodes_of(self.ledger.set_group(changed.group_key, group))
 
     def _on_budget(self, old: Budget | None, new: Budget | None) -> None:
-        self._forget(self.ledger.set_budget(old, new, self._pods_in(new.namespace) if new else ()))
+        self._spoil_nodes_of(self.ledger.set_budget(old, new, self._pods_in(new.namespace) if new else ()))
 
     def _on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
         for namespace in filter(None, [new or old]):
-            self._forget(self._pods_in(namespace.name))
+            self._spoil_nodes_of(self._pods_in(namespace.name))
 
     def _on_quota(self, old: Quota | None, new: Quota | None) -> None:
         for quota in filter(None, [new or old]):
-            self._forget(self._pods_in(quota.namespace))
+            self._spoil_nodes_of(self._pods_in(quota.namespace))

@@ -19,7 +19,8 @@ from webhook.server.service import Context
 
 TURN_SECONDS = 0.005
 """How long one piece of work may hold the event loop while a scheduler could be waiting."""
-REFRESH_SECONDS = 1.0
+REFRESH_SECONDS = 0.1
+"""A plan has to catch up with the events of this long: 25 ms of work at 1,000 events a second."""
 
 T = TypeVar("T")
 
@@ -64,5 +65,5 @@ class Sidecar:
         while True:
             if not self.watches.unsynced():
                 self.cluster.advance(time.time())
-                await paced(self.cluster.survey(time.time()))
+                await paced(self.cluster.refresh(time.time()))
             await asyncio.sleep(REFRESH_SECONDS)
