@@ -42,6 +42,7 @@ INT32 = st.integers(-(2**31), 2**31 - 1)
         ("8Ei", LARGEST),
         pytest.param("m", 0, id="no digits"),
         pytest.param("1e99999999999", LARGEST, id="a long exponent"),
+        pytest.param(f"1e{2**62 + 3}", 1_000_000, id="an exponent past 32 bits wraps"),
         pytest.param("1e-99999999999", 1, id="a long negative exponent"),
         pytest.param("9" * 2_000_000, LARGEST, id="two million digits"),
         pytest.param(f"1.{'0' * 200}1", 1001, id="a digit far behind the point"),

@@ -64,7 +64,7 @@ def test_a_long_flaw_is_cut_short():
     assert len(verdicts(cluster_of(odd), waiting(), odd)[0][1]) < 500
 
 
-@pytest.mark.parametrize("limit", ["1" * 70, "10e10002"])
+@pytest.mark.parametrize("limit", ["1" * 70, "10e10002", f"1e{2**62}"])
 def test_a_huge_limit_that_the_api_server_accepts_protects_nobody(limit):
     pod = running("a", resources={"requests": {"cpu": "1"}, "limits": {"memory": limit}})
     assert reasons(cluster_of(pod), waiting(), pod) == ["LowerPriority"]

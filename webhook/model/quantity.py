@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from ctypes import c_int32
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_UP, Context, Decimal
 from functools import lru_cache
 
@@ -21,7 +22,7 @@ _LARGEST = Decimal((2**63 - 1) * UNIT)
 _UPWARDS = Context(prec=64, rounding=ROUND_UP, Emin=MIN_EMIN, Emax=MAX_EMAX)
 """Any precision above that of `_LARGEST` leaves the rounded-up result exact."""
 _FORM = re.compile(
-    r"(?=.)([+-]?)([0-9]*+)\.?+([0-9]*+)(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?)0*([0-9]{1,18}))?"
+    r"(?=.)([+-]?)([0-9]*+)\.?+([0-9]*+)(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?)0*([0-9]{1,19}))?"
 )
 """Kubernetes takes absent digits for zero, as in `m` or `.`."""
 _POWER_OF_1024 = {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4, "Pi": 5, "Ei": 6}
@@ -39,7 +40,8 @@ def _thousandths(text: str) -> int:
     if form is None:
         raise Unreadable(f"{text[:_REMEMBERED_LENGTH]!r} is not a quantity such as 500m, 2 or 1Gi")
     sign, whole, fraction, binary, decimal, exponent_sign, exponent = form.groups()
-    power = int(exponent_sign + exponent) if exponent else _POWER_OF_10.get(decimal, 0)
+    # Kubernetes reads an int64 exponent and keeps 32 bits of it, so it stores 1e4294967296 and means 1.
+    power = c_int32(int(exponent_sign + exponent)).value if exponent else _POWER_OF_10.get(decimal, 0)
     # Further out than this, any digits give the largest amount or the smallest.
     reach = len(text) + _UPWARDS.prec
     number = Decimal(f"0{whole}.{fraction}e{max(-reach, min(power, reach))}")
