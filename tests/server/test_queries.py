@@ -154,3 +154,10 @@ async def test_the_limits_of_a_plan(post, monkeypatch):
     monkeypatch.setattr(queries, "PLAN_SECONDS", 0)
     monkeypatch.setattr("webhook.server.decide.sidecar.TURN_SECONDS", -1)
     assert (await post("/v1/plan", {"preemptor": ref("preemptor")}))[0] == 503
+
+
+async def test_a_manifest_with_a_mistyped_class_is_not_ranked_as_if_it_had_none(post):
+    assert await post("/v1/plan", {"preemptor": objects.pod("trial", priority_class="hihg")}) == (
+        404,
+        {"error": "preemptor: PriorityClass hihg was not found"},
+    )

@@ -52,11 +52,21 @@ async def test_nothing_known_allows_nothing(start, evictees):
         ({"evictor": {"Pod": None}}, "evictor.Pod"),
         ({"evictor": task(waiting()), "evictees": [task(LOW), {"UID": 7}]}, "evictees[1]"),
         ({"evictor": task(waiting()), "evictees": [None] * 10_001}, "10000"),
+        ({"evictor": task(waiting()), "evictees": {}}, "evictees"),
+        ({"evictor": task(waiting(hostname="x" * 3 * 2**20))}, "evictor.Pod: the pod is larger than 3 MiB"),
     ],
-    ids=["no evictor", "a null evictor", "a null pod", "a numeric UID", "too many tasks"],
+    ids=[
+        "no evictor",
+        "a null evictor",
+        "a null pod",
+        "a numeric UID",
+        "too many tasks",
+        "no list",
+        "a huge pod",
+    ],
 )
 async def test_a_malformed_request_is_refused_with_its_cause(start, body, cause):
-    reply = await (await start()).post("/volcano/preemptable", json=body)
+    reply = await (await start()).post("/volcano/preemptable", data=io.BytesIO(json.dumps(body).encode()))
     assert reply.status == 400
     assert cause in (await reply.json())["error"]
 

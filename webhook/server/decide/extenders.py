@@ -1,8 +1,9 @@
 """What the two schedulers' extenders share."""
 
+import asyncio
 import collections
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
@@ -17,12 +18,13 @@ from webhook.model.errors import Unreadable
 from webhook.model.kinds import PODS
 from webhook.model.pod import Pod
 from webhook.preemption.judging.verdicts import Verdict
+from webhook.server.decide.wire import MAX_OBJECT_BYTES
 from webhook.server.http import Failure, read_body
 
 MAX_BODY_BYTES = 64 * 2**20
 """Without nodeCacheCapable, kube-scheduler sends each victim whole: 500 nodes can take 12 MiB."""
 MAX_PRUNED_BYTES = 10 * 2**20
-"""Pruning holds the event loop, and much more than this would outlast a scheduler's patience."""
+"""Pruning much more than this would outlast a scheduler's patience."""
 
 OUTCOMES = ("allowed", "replaced", "refused", "echoed")
 REFUSED = "PreemptionRefused"
@@ -58,7 +60,7 @@ async def read_call(request: web.Request, shape: type[T]) -> T:
     """Schedulers pass on tenants' pods, and one that is nested very deeply must not fail the whole call."""
     body, decode = await read_body(request, MAX_BODY_BYTES), partial(msgspec.json.decode, type=shape)
     try:
-        call: T = decode_any_depth(decode, body) if len(body) <= MAX_PRUNED_BYTES else decode(body)
+        call: T = await _decoded(decode, body)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Failure(400, str(error)) from None
     except RecursionError:
@@ -66,7 +68,19 @@ async def read_call(request: web.Request, shape: type[T]) -> T:
     return call
 
 
+async def _decoded(decode: Callable[[bytes], T], body: bytes) -> T:
+    try:
+        return decode(body)
+    except RecursionError:
+        if len(body) > MAX_PRUNED_BYTES:
+            raise
+    # Pruning can take most of a second, for which other calls must not wait.
+    return await asyncio.to_thread(decode_any_depth, decode, body)
+
+
 def read_preemptor(body: msgspec.Raw, field: str) -> Pod:
+    if len(body) > MAX_OBJECT_BYTES:
+        raise Failure(400, f"{field}: the pod is larger than {MAX_OBJECT_BYTES // 2**20} MiB")
     try:
         return PODS.read(body)
     except Unreadable as error:

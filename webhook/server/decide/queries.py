@@ -13,6 +13,7 @@ from webhook.model.group import PodGroup
 from webhook.model.kinds import POD_GROUPS, PODS, RESERVATIONS, kind_of
 from webhook.model.meta import Ref
 from webhook.model.names import LONGEST_NAME
+from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
 from webhook.preemption.judging.messages import message
 from webhook.preemption.plan import Plan, plan
@@ -22,6 +23,7 @@ from webhook.preemption.state.cluster import Subject
 from webhook.preemption.state.lookup import Ambiguous, NotFound, find
 from webhook.server.decide.sidecar import Sidecar, paced
 from webhook.server.decide.wire import (
+    MAX_OBJECT_BYTES,
     MAX_VICTIMS,
     Party,
     PlacementBody,
@@ -35,8 +37,6 @@ from webhook.server.http import Failure, read_json
 
 MAX_BODY_BYTES = 16 * 2**20
 """Two thousand whole pods. More than that can be named by reference."""
-MAX_OBJECT_BYTES = 3 * 2**20
-"""The API server's own limit."""
 MAX_GROUP_PODS = 10_000
 PLAN_SECONDS = 30.0
 CONCURRENT_PLANS = 4
@@ -104,7 +104,7 @@ class Queries:
     def _resolve(self, party: Party, field: str) -> Subject:
         try:
             if party.metadata or party.spec:
-                return _whole_object(party)
+                return self._with_known_class(_whole_object(party))
             if not party.name:
                 raise Unreadable("give `name`, or a whole object with `metadata` and `spec`")
             return find(
@@ -114,6 +114,14 @@ class Queries:
             raise Failure(400, f"{field}: {error}") from None
         except NotFound as error:
             raise Failure(404, f"{field}: {error}") from None
+
+    def _with_known_class(self, subject: Subject) -> Subject:
+        """The API server would refuse such a manifest. Ranking it as if it named no class would mislead."""
+        if isinstance(subject, Pod) and subject.priority is None and (name := subject.ask.class_name):
+            catalog = self._sidecar.cluster.ranker.catalog
+            if name not in catalog.classes and catalog.base(name) is None:
+                raise NotFound(f"PriorityClass {name} was not found")
+        return subject
 
 
 def _whole_object(party: Party) -> Subject:

@@ -1,6 +1,8 @@
 """Volcano's extender, for its `preemptable` and `reclaimable` verbs."""
 
 import time
+from collections.abc import Iterable
+from itertools import takewhile
 from typing import Annotated
 
 import msgspec
@@ -59,7 +61,9 @@ class VolcanoRequest(msgspec.Struct):
     """A task that wants room, and the tasks of one node."""
 
     evictor: Evictor
-    evictees: Annotated[list[Raw], Meta(max_length=MAX_VICTIMS)] | None = None
+    evictees: Annotated[Raw, Meta(extra_json_schema={"type": ["array", "null"], "maxItems": MAX_VICTIMS})] = (
+        field(default_factory=lambda: Raw(b"null"))
+    )
 
 
 class VolcanoReply(msgspec.Struct):
@@ -84,7 +88,7 @@ class VolcanoExtender:
 
     async def _answer(self, request: web.Request, reclaiming: bool) -> VolcanoReply:
         body = await read_call(request, VolcanoRequest)
-        evictees = [(_read_task(raw, position), raw) for position, raw in enumerate(body.evictees or ())]
+        evictees = [(_read_task(raw, position), raw) for position, raw in enumerate(_items(body.evictees))]
         tasks = {task.uid: raw for task, raw in evictees if task.uid}
         ranker = self._sidecar.cluster.ranker
         if ranker.policy.audits:
@@ -129,6 +133,14 @@ class VolcanoExtender:
         return allowed
 
 
+def _items(evictees: Raw) -> Iterable[Raw]:
+    try:
+        slots = _decode_slots(evictees)
+    except msgspec.DecodeError as error:
+        raise Failure(400, f"evictees: {error}") from None
+    return takewhile(bool, msgspec.structs.astuple(slots)) if slots else ()
+
+
 def _read_task(raw: Raw, position: int) -> Task:
     try:
         return _decode_task(raw) or Task()
@@ -137,3 +149,11 @@ def _read_task(raw: Raw, position: int) -> Task:
 
 
 _decode_task = msgspec.json.Decoder(Task | None).decode
+# A list's `max_length` is checked only once it is built, and 64 MiB of `0,` would take 2 GB by then.
+_Slots = msgspec.defstruct(
+    "_Slots",
+    [(f"task{n}", Raw, Raw()) for n in range(MAX_VICTIMS)],
+    array_like=True,
+    forbid_unknown_fields=True,
+)
+_decode_slots = msgspec.json.Decoder(_Slots | None).decode

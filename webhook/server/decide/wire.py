@@ -11,20 +11,24 @@ from webhook.preemption.judging.reasons import Reason
 
 MAX_VICTIMS = 10_000
 """Forty times the pods of a very large node."""
+MAX_OBJECT_BYTES = 3 * 2**20
+"""The API server's own limit."""
 
 Name = Annotated[str, Meta(max_length=LONGEST_NAME)]
+_ABSENT = Raw()
+"""One for all references. It comes from a factory because a schema cannot state it as a default."""
 
 
-class Party(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+class Party(msgspec.Struct, rename="camel", forbid_unknown_fields=True, gc=False):
     """Either a reference (kind, namespace, name) to an object in the cluster, or a whole object."""
 
     kind: Literal["Pod", "Reservation", "PodGroup"]
     api_version: Annotated[Name, Meta(description="Needed only to tell kinds of PodGroup apart.")] = ""
     namespace: Name | None = None
     name: Name = ""
-    metadata: Raw = msgspec.field(default_factory=Raw)
-    spec: Raw = msgspec.field(default_factory=Raw)
-    status: Raw = msgspec.field(default_factory=Raw)
+    metadata: Raw = msgspec.field(default_factory=lambda: _ABSENT)
+    spec: Raw = msgspec.field(default_factory=lambda: _ABSENT)
+    status: Raw = msgspec.field(default_factory=lambda: _ABSENT)
 
 
 class VerdictsRequest(msgspec.Struct, forbid_unknown_fields=True):
