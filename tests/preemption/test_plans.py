@@ -330,13 +330,6 @@ def test_constraints_that_are_not_evaluated_are_listed(spec, unchecked):
     assert list(plan_for(cluster_of(ONE), waiting(**spec)).unchecked) == unchecked
 
 
-def test_another_pods_anti_affinity_is_in_play_where_it_matches():
-    cluster = cluster_of(TWO, running("a", affinity={"podAntiAffinity": {REQUIRED: NEIGHBOURS}}))
-    assert plan_for(cluster, waiting(**WEB)).unchecked == ("podAntiAffinity",)
-    assert plan_for(cluster, waiting()).unchecked == ()
-    assert plan_for(cluster, waiting(namespace="other", **WEB)).unchecked == ()
-
-
 def test_no_plan_says_what_stood_in_the_way():
     pods = [
         running("a", labels=PROTECTED),

@@ -19,8 +19,8 @@ class Ask(Record):
     @property
     def is_valid(self) -> bool:
         """Admission comes before validation, so a name may still be megabytes long."""
-        longest = max(map(len, (self.class_name, self.tier_label or "", self.policy_label or "")))
-        return longest <= names.LONGEST_NAME
+        texts = (self.class_name, self.tier_label or "", self.policy_label or "")
+        return all(len(text) <= names.LONGEST_NAME and text.isascii() for text in texts)
 
 
 def read_ask(pod: PodJson) -> Ask:

@@ -64,6 +64,7 @@ class PodTerm(Wire):
     label_selector: SelectorJson | None = None
     namespaces: tuple[str, ...] | None = None
     namespace_selector: SelectorJson | None = None
+    topology_key: str = ""
 
 
 class WeightedPodTerm(Wire):
@@ -115,6 +116,7 @@ class Repulsion(Record):
     namespace: str | None
     """None for any namespace."""
     selector: Selector
+    topology_key: str
 
 
 T = TypeVar("T")
@@ -168,5 +170,7 @@ def read_repulsions(spec: PodSpec, namespace: str) -> tuple[Repulsion, ...]:
         if term.label_selector is not None:
             selector, listed = read_selector(term.label_selector), term.namespaces or (namespace,)
             anywhere = term.namespace_selector is not None or len(listed) > _LISTED_NAMESPACES
-            repulsions += (Repulsion(where, selector) for where in ((None,) if anywhere else listed))
+            repulsions += (
+                Repulsion(where, selector, term.topology_key) for where in ((None,) if anywhere else listed)
+            )
     return tuple(repulsions)

@@ -145,7 +145,7 @@ def _ceiling(preemptor: Preemptor) -> float:
 
 def _finished(draft: Draft, cluster: Cluster) -> Plan:
     placements = tuple(Placement(who, choice.node, draft.victims(choice)) for who, choice in draft.placed)
-    unchecked = _unchecked([placement.preemptor for placement in placements], cluster)
+    unchecked = {name for each in placements for name in cluster.unchecked(each.preemptor.subject, each.node)}
     victims = {victim.uid: victim for placement in placements for victim in placement.victims}
     if _leaves_its_queue(draft):
         unchecked.add("queue")
@@ -183,12 +183,8 @@ def _no_plan(preemptors: Sequence[Preemptor], draft: Draft, cluster: Cluster) ->
         summary,
         blocked=dict(sorted(blocked.items())),
         excluded=dict(sorted(Counter(attempt.excluded.values()).items())),
-        unchecked=tuple(sorted(_unchecked(preemptors, cluster))),
+        unchecked=tuple(sorted({name for each in preemptors for name in cluster.unchecked(each.subject)})),
     )
-
-
-def _unchecked(preemptors: Sequence[Preemptor], cluster: Cluster) -> set[str]:
-    return set().union(*(cluster.unchecked(each.subject) for each in preemptors))
 
 
 def _leaves_its_queue(draft: Draft) -> bool:

@@ -140,7 +140,7 @@ class _Turn:
             record = None if self._action == "Report" else read_record(self._reservation)
         except Unreadable:
             return Case(self._reservation, State.UNREADABLE_PLAN)
-        if unchecked := tuple(sorted(self._cluster.unchecked(self._reservation))):
+        if unchecked := self._unchecked(record.node if record and record.ended is None else ""):
             return Case(self._reservation, State.UNCHECKED, moves=self._ending(record), unchecked=unchecked)
 
         free = room_from(self._preemptor, self._draft, record.node, ()) if record else None
@@ -166,7 +166,12 @@ class _Turn:
             counts = Counter(reason for uid, reason in attempt.blocked.items() if uid not in attempt.allies)
             del counts[Reason.KIND_MISMATCH]
             return Case(self._reservation, State.NO_PLAN, blocked=dict(sorted(counts.items())))
+        if unchecked := self._unchecked(choice.node):
+            return Case(self._reservation, State.UNCHECKED, unchecked=unchecked)
         return self._noted(Case(self._reservation, State.PREEMPTING, choice), earlier_sets)
+
+    def _unchecked(self, node: str) -> tuple[str, ...]:
+        return tuple(sorted(self._cluster.unchecked(self._reservation, node)))
 
     def _noted(self, case: Case, earlier_sets: int) -> Case:
         if self._action == "Report":

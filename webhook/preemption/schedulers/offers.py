@@ -49,7 +49,6 @@ def answer(pod: Pod, offers: Mapping[str, Offer], cluster: Cluster, at: float) -
     """Makes no promise itself. The cluster must not change between steps if the caller is to make one."""
     cluster.advance(at)
     preemptor = pod_preemptor(pod, cluster.ranker)
-    may_replace = preemptor.may_preempt and not cluster.unchecked(pod)
     attempt = Attempt(at)
     kept: list[Verdict] = []
     replaced, unknown = set(), set()
@@ -64,6 +63,7 @@ def answer(pod: Pod, offers: Mapping[str, Offer], cluster: Cluster, at: float) -
             return Choice(score(node, victims, offers[node].violations), tuple(victims))
         kept.extend(refusals)
         replaced.add(node)
+        may_replace = preemptor.may_preempt and not cluster.unchecked(pod, node)
         view = cluster.view(node, at) if may_replace else None
         return _replacement(preemptor, view, victims, attempt) if view else None
 

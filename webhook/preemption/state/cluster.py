@@ -1,7 +1,6 @@
 """The cluster arranged for preemption. An event only marks what it spoils, to be worked out when needed."""
 
 import math
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from webhook.model.budget import Budget
@@ -11,7 +10,6 @@ from webhook.model.node import Node
 from webhook.model.pod import Pod
 from webhook.model.quota import Quota
 from webhook.model.reservation import Reservation
-from webhook.model.selector import Selector
 from webhook.model.shelves import Shelves
 from webhook.model.store import Store
 from webhook.policy.ranker import Ranker
@@ -32,6 +30,7 @@ from webhook.preemption.searching.node_view import NodeView
 from webhook.preemption.searching.score import Score
 from webhook.preemption.searching.search import Steps
 from webhook.preemption.state.promises import PROMISE_SECONDS, Promise, Promises
+from webhook.preemption.state.repulsions import Repulsions
 
 Subject = Pod | Reservation | PodGroup
 
@@ -44,11 +43,12 @@ class Cluster:
         self.ledger = Ledger(self.promises)
         self.pods: dict[str, Pod] = {}
         """By UID."""
-        self._running: Shelves[Pod] = Shelves()
+        self._running: dict[str, list[Pod]] = {}
+        """By node. Lists, because a small dictionary doubles in size once its pods come and go."""
         self._nominated: Shelves[Pod] = Shelves()
         self._promised_room: Shelves[Pod] = Shelves()
         self._reservations: Shelves[Reservation] = Shelves()
-        self._repulsions: dict[str | None, Counter[Selector]] = {}
+        self._repulsions = Repulsions(store.nodes)
         self._views: dict[str, NodeView] = {}
         self._floors = Floors()
         self._survey: Survey | None = None
@@ -95,13 +95,12 @@ class Cluster:
     def members(self, group: PodGroup) -> Collection[Pod]:
         return self.ledger.gang(group.group_key).members.values()
 
-    def unchecked(self, subject: Pod | Reservation) -> set[str]:
-        """Constraints that a plan does not evaluate: its own, and other pods' anti-affinity."""
+    def unchecked(self, subject: Pod | Reservation, node: str | None = None) -> set[str]:
+        """Constraints that a plan does not evaluate: its own, and other pods' anti-affinity on that node."""
         found = set(subject.placement.unchecked)
         namespace = subject.namespace if isinstance(subject, Pod) else subject.template_namespace
-        for where in (namespace, None):
-            if any(selector.matches(subject.labels) for selector in self._repulsions.get(where, ())):
-                found.add("podAntiAffinity")
+        if self._repulsions.reach(namespace, subject.labels, node):
+            found.add("podAntiAffinity")
         return found
 
     def advance(self, at: float) -> None:
@@ -165,7 +164,7 @@ class Cluster:
             self._on_promise(promise)
 
     def _owners(self, reservation: Reservation) -> list[Occupant]:
-        running = self._running.on(reservation.node) if reservation.owners else ()
+        running = self._running.get(reservation.node, []) if reservation.owners else ()
         return [self.pod_occupant(pod) for pod in running if reservation.is_owned_by(pod)]
 
     def _build_view(self, node: Node, at: float) -> NodeView:
@@ -178,7 +177,7 @@ class Cluster:
         nominees = {
             pod.uid: pod for pod in (*self._nominated.on(node.name), *self._promised_room.on(node.name))
         }
-        pods = [self.pod_occupant(pod) for pod in self._running.on(node.name)]
+        pods = [self.pod_occupant(pod) for pod in self._running.get(node.name, ())]
         return NodeView(node, pods, holding, list(nominees.values()))
 
     def _pods_in(self, namespace: str) -> Iterable[Pod]:
@@ -222,26 +221,25 @@ class Cluster:
         self.pods[pod.uid] = pod
         self.ledger.add_pod(pod)
         if not pod.finished and (node := pod.node or pod.nominated_node):
-            (self._running if pod.node else self._nominated).put(node, pod.uid, pod)
+            if pod.node:
+                self._running.setdefault(node, []).append(pod)
+            else:
+                self._nominated.put(node, pod.uid, pod)
             self._spoil(node)
-            self._count_repulsions(pod, 1)
+            self._repulsions.count(pod, node, 1)
 
     def _remove_pod(self, pod: Pod) -> None:
         self.pods.pop(pod.uid, None)
         self.ledger.remove_pod(pod)
         if not pod.finished and (node := pod.node or pod.nominated_node):
-            (self._running if pod.node else self._nominated).drop(node, pod.uid)
+            if not pod.node:
+                self._nominated.drop(node, pod.uid)
+            elif len(self._running[node]) > 1:
+                self._running[node].remove(pod)
+            else:
+                del self._running[node]
             self._spoil(node)
-            self._count_repulsions(pod, -1)
-
-    def _count_repulsions(self, pod: Pod, change: int) -> None:
-        for repulsion in pod.repulsions:
-            counts = self._repulsions.setdefault(repulsion.namespace, Counter())
-            counts[repulsion.selector] += change
-            if not counts[repulsion.selector]:
-                del counts[repulsion.selector]
-            if not counts:
-                del self._repulsions[repulsion.namespace]
+            self._repulsions.count(pod, node, -1)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         self._survey = None

@@ -1,0 +1,47 @@
+"""Running pods' required anti-affinity, and the nodes on which it may keep a new pod out."""
+
+from collections import Counter
+
+from webhook.model.meta import Labels
+from webhook.model.node import Node
+from webhook.model.placement import Repulsion
+from webhook.model.pod import Pod
+from webhook.model.store import Table
+
+
+class Repulsions:
+    def __init__(self, nodes: Table[Node]) -> None:
+        self._nodes = nodes
+        self._hosts: dict[str | None, dict[Repulsion, Counter[str]]] = {}
+        """By the namespace that a term covers: the nodes of the pods that have it."""
+
+    def count(self, pod: Pod, node: str, change: int) -> None:
+        for repulsion in pod.repulsions:
+            terms = self._hosts.setdefault(repulsion.namespace, {})
+            hosts = terms.setdefault(repulsion, Counter())
+            hosts[node] += change
+            if not hosts[node]:
+                del hosts[node]
+            if not hosts:
+                del terms[repulsion]
+            if not terms:
+                del self._hosts[repulsion.namespace]
+
+    def reach(self, namespace: str, labels: Labels, node: str | None) -> bool:
+        """On that node, or with None on any. One tenant's term must not be in play all over the cluster."""
+        return any(
+            node is None or self._share_a_domain(node, hosts, repulsion.topology_key)
+            for where in (namespace, None)
+            for repulsion, hosts in self._hosts.get(where, {}).items()
+            if repulsion.selector.matches(labels)
+        )
+
+    def _share_a_domain(self, node: str, hosts: Counter[str], key: str) -> bool:
+        domain = self._label(node, key)
+        return domain is not None and (
+            node in hosts or any(self._label(host, key) == domain for host in hosts)
+        )
+
+    def _label(self, name: str, key: str) -> str | None:
+        node = self._nodes.get(name)
+        return node.labels.get(key) if node else None
