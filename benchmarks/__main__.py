@@ -33,7 +33,6 @@ BENCHMARKS: dict[str, Callable[[Run], Iterable[Row]]] = {
     "memory": memory.measure,
 }
 RESULTS = ROOT / "build" / "benchmarks"
-CAPTURED_REVIEW = ROOT.parent / "shared" / "samples" / "admission-review.json"
 PIPED_WIDTH = 170
 
 progress = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
@@ -72,7 +71,6 @@ def main(
         progress.print("The benchmarks need two cores and wrk (in Debian: apt-get install wrk).")
         raise typer.Exit(2)
     seed = secrets.randbelow(10**6) if seed is None else seed
-    review = review or (CAPTURED_REVIEW if CAPTURED_REVIEW.is_file() else None)
     request = review.name if review else "generated"
     results = Results(seed, quick, timestamp(), machine.hardware(), machine.versions(), request, [])
 

@@ -15,14 +15,14 @@ CORES = sorted(os.sched_getaffinity(0))
 
 
 @contextmanager
-def _on_core(core: int) -> Iterator[None]:
+def _on_core(core: int, pid: int = 0) -> Iterator[None]:
     """Threads and processes inherit the core, and Go programs size their thread pool by it."""
-    before = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {core})
+    before = os.sched_getaffinity(pid)
+    os.sched_setaffinity(pid, {core})
     try:
         yield
     finally:
-        os.sched_setaffinity(0, before)
+        os.sched_setaffinity(pid, before)
 
 
 def server_core() -> AbstractContextManager[None]:
@@ -32,6 +32,11 @@ def server_core() -> AbstractContextManager[None]:
 
 def load_core() -> AbstractContextManager[None]:
     return _on_core(CORES[-1])
+
+
+def moved_to_load_core(pid: int) -> AbstractContextManager[None]:
+    """Moves the main thread only, which is where podrank does its work."""
+    return _on_core(CORES[-1], pid)
 
 
 def _field(path: str, name: str) -> str:
@@ -75,7 +80,7 @@ def versions() -> dict[str, str]:
     return {
         "podrank": f"{version('podrank')} {commit}".strip(),
         "Python": platform.python_version(),
-        **{name: version(name) for name in ("aiohttp", "msgspec", "uvloop")},
+        **{name: version(name) for name in ("aiohttp", "msgspec", "numpy", "uvloop")},
         "Kubernetes": _version_from(binary("kube-apiserver"), "--version"),
         "OPA": _version_from(binary("opa"), "version"),
         "wrk": _version_from("wrk", "--version"),

@@ -2,8 +2,11 @@
 
 One API server has a namespace for each way, and wrk sends it the admission benchmark's pod over 16
 connections. podrank is registered as shipped. The peer is the MutatingAdmissionPolicy in peers/rank.yaml,
-and must return the same pod. The API server and podrank share one core, so a webhook gets no more CPU than
-CEL does in process; wrk has the other. Figures are medians of five 4 s rounds.
+and must return the same pod. Figures are medians of five 4 s rounds, in three settings:
+
+- podrank on the API server's core, so that the two together get no more CPU than CEL does in process.
+- podrank on wrk's core, as when it runs in a pod of its own.
+- The first again, with CEL also set to be reinvoked, as podrank is. In the other two it is not.
 """
 
 import copy
@@ -14,7 +17,7 @@ from pathlib import Path
 import yaml
 
 from benchmarks import peers, reviews
-from benchmarks.machine import server_core
+from benchmarks.machine import moved_to_load_core, server_core
 from benchmarks.results import Row
 from benchmarks.run import Run, require
 from benchmarks.wrk import Load, race, write_bodies
@@ -58,10 +61,10 @@ def measure(run: Run) -> Iterator[Row]:
             control_plane = running.enter_context(ControlPlane(run.folder(), flags=FLAGS))
         kube = control_plane.kube
         kube.create_all(*(objects.namespace(name, enabled=name == "webhook") for name in pods))
-        kube.create_all(*yaml.safe_load_all(Path(peers.__file__).with_name("rank.yaml").read_bytes()))
-        register_webhook(
-            kube, running.enter_context(run.podrank("serve", kubeconfig=control_plane.kubeconfig))
-        )
+        policy, binding = yaml.safe_load_all(Path(peers.__file__).with_name("rank.yaml").read_bytes())
+        kube.create_all(policy, binding)
+        podrank = running.enter_context(run.podrank("serve", kubeconfig=control_plane.kubeconfig))
+        register_webhook(kube, podrank)
         require(_ranked(kube, pods["webhook"]) == _ranked(kube, pods["cel"]), "CEL and podrank disagree")
         loads = {
             name: Load(
@@ -74,8 +77,15 @@ def measure(run: Run) -> Iterator[Row]:
             )
             for name, pod in pods.items()
         }
-        webhook, cel, plain = (each.per_second for each in race(run, 5, loads).values())
-    yield Row(
-        "Pod creates through the API server", webhook, "/s", "CEL policy", cel, at_least=1.1, charted=True
-    )
-    yield Row("Pod creates, beside no mutation", webhook, "/s", "none", plain)
+
+        def beside_cel(what: str) -> Row:
+            ours, cel = race(run, 5, {name: loads[name] for name in ("webhook", "cel")}).values()
+            return Row(what, ours.per_second, "/s", "CEL", cel.per_second, at_least=1.1, charted=True)
+
+        yield beside_cel("Pod creates, podrank on the API server's core")
+        with moved_to_load_core(podrank.pid):
+            yield beside_cel("Pod creates, podrank on another core")
+        ours, plain = race(run, 3, {name: loads[name] for name in ("webhook", "plain")}).values()
+        kube.patch(policy, {"spec": {"reinvocationPolicy": "IfNeeded"}})
+        yield beside_cel("Pod creates, one core, CEL reinvoked too")
+        yield Row("Pod creates, beside no mutation", ours.per_second, "/s", "none", plain.per_second)
