@@ -1,7 +1,11 @@
 """PodDisruptionBudgets."""
 
+from webhook.model.errors import Unreadable
 from webhook.model.meta import Key, Metadata, NoAnnotations, Record, Wire
 from webhook.model.selector import Selector, SelectorJson, read_selector
+
+MAX_SELECTOR_SIZE = 1000
+"""Terms and values. A selector is tried on every pod of its namespace, and tenants write it."""
 
 
 class BudgetSpec(Wire):
@@ -35,6 +39,8 @@ class Budget(Record):
 
 def read_budget(budget: BudgetJson) -> Budget:
     selector = budget.spec.selector if budget.spec else None
+    if selector is not None and _size(selector) > MAX_SELECTOR_SIZE:
+        raise Unreadable(f"spec.selector has more than {MAX_SELECTOR_SIZE} terms and values")
     status = budget.status or BudgetStatus()
     # The Eviction API, too, allows nothing until the controller has caught up with a changed spec.
     outdated = 0 < status.observed_generation < budget.metadata.generation
@@ -45,3 +51,8 @@ def read_budget(budget: BudgetJson) -> Budget:
         disruptions_allowed=0 if outdated else status.disruptions_allowed,
         desired_healthy=status.desired_healthy,
     )
+
+
+def _size(selector: SelectorJson) -> int:
+    terms = selector.match_expressions or ()
+    return len(selector.match_labels or ()) + sum(1 + len(term.values or ()) for term in terms)
