@@ -49,7 +49,7 @@ def random_spec(rng, cpu):
     return spec
 
 
-def random_node(rng, space, name, ages):
+def random_node(rng, space, name, ages, resizes):
     pods, used = [], 0
     for number in range(rng.randint(2, 5)):
         cpu = rng.choice([500, 1000, 1000, 2000])
@@ -58,7 +58,7 @@ def random_node(rng, space, name, ages):
         if any("ports" in pod["spec"]["containers"][0] for pod in pods):
             # A kubelet runs no second holder of a port, and the scheduler would miscount one.
             spec["containers"][0].pop("ports", None)
-        if spec.keys() == {"containers"} and rng.random() < 0.3:
+        if spec.keys() == {"containers"} and rng.random() < 0.3 and resizes:
             # It is shrinking, and still holds more than its spec asks for.
             status["containerStatuses"] = [container("main", cpu + 500)]
             cpu += 500
@@ -77,17 +77,17 @@ def random_node(rng, space, name, ages):
     return [node, *pods]
 
 
-def random_cluster(seed):
+def random_cluster(seed, resizes):
     """Its namespace has not opted in, which turns every guard off and leaves budgets a preference."""
     rng, space = random.Random(seed), f"c{seed}"
     ages = iter(rng.sample(range(10_000), 20))
     manifests = [objects.namespace(space, enabled=False)]
     for number in range(rng.randint(1, 4)):
-        manifests += random_node(rng, space, f"{space}-n{number}", ages)
+        manifests += random_node(rng, space, f"{space}-n{number}", ages, resizes)
     for app in rng.sample("abc", rng.randint(0, 2)):
         status = {"disruptionsAllowed": rng.randint(0, 2), "observedGeneration": 1}
         manifests.append(objects.pdb(app, space, selector={"app": app}, min_available=0, status=status))
-    spec = random_spec(rng, rng.choice([1000, 1500, 2000, 3000]))
+    spec = random_spec(rng, rng.choice([1500, 2000, 2500, 3000]))
     preemptor = objects.pod(
         "preemptor",
         space,
@@ -113,7 +113,9 @@ def test_a_plan_matches_what_kube_scheduler_evicts(control_plane, kube, run_podr
     kube.create_all(*(objects.priority_class(f"p{value}x", value) for value in PRIORITIES))
     runtime = objects.ref("RuntimeClass", "heavy", api_version="node.k8s.io/v1")
     kube.create(runtime | {"handler": "heavy", "overhead": {"podFixed": {"cpu": "250m"}}})
-    clusters = {f"c{seed}": random_cluster(seed) for seed in range(CLUSTERS)}
+    # Before 1.33 no kubelet reports a resize, and the scheduler would ignore one.
+    resizes = int(kube.call("GET", "/version")["minor"]) >= 33
+    clusters = {f"c{seed}": random_cluster(seed, resizes) for seed in range(CLUSTERS)}
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda manifests: create(kube, manifests), clusters.values()))
 
