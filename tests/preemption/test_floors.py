@@ -70,3 +70,11 @@ def test_amounts_past_int64_thousandths_are_still_planned_for():
     found = plan_for(cluster, waiting(requests={"memory": "2Ei"}))
 
     assert placements(found) == {"preemptor": ("n1", ["hoarder"])}
+
+
+def test_a_resource_that_no_node_has_leaves_no_plan():
+    cluster = cluster_of(objects.node("n1", cpu=1))
+
+    found = plan_for(cluster, waiting(cpu=2, requests={"example.com/gpu": "1"}))
+
+    assert (found.feasible, found.excluded) == (False, {"tooSmall": 1})

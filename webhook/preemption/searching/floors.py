@@ -137,7 +137,7 @@ class Floors:
         lacking = []
         for resource, amount in wanted:
             if resource is None:
-                return steps, count + 1, np.zeros(size, np.bool_)
+                return np.zeros_like(steps), count + 1, np.zeros(size, np.bool_)
             room = resource.room[rows]
             if (shortfall := amount - room[:, 0]).max(initial=0) > 0:
                 steps = np.maximum(steps, (room < amount).sum(axis=1))
