@@ -194,7 +194,7 @@ def encoded(body):
         ),
         pytest.param(lambda: nested_pod(400_000), 400, "nested too deeply", id="deep"),
         pytest.param(
-            lambda: nested_pod(9_000).ljust(3 * MIB),
+            lambda: nested_pod(9_990).ljust(3 * MIB),
             400,
             "nested too deeply",
             id="deep and too large to prune",

@@ -74,7 +74,7 @@ async def test_a_malformed_request_is_refused_with_its_cause(start, body, cause)
 @pytest.mark.parametrize(("padding", "status"), [(0, 200), (10 * 2**20 + 1, 400)])
 async def test_a_deeply_nested_pod_does_not_shield_its_node(start, padding, status):
     body = json.dumps(volcano_request(waiting(), with_metadata(LOW, managedFields="DEEP")))
-    nested = body.replace('"DEEP"', '{"f:a":' * 3000 + "{}" + "}" * 3000).ljust(padding)
+    nested = body.replace('"DEEP"', '{"f:a":' * 9990 + "{}" + "}" * 9990).ljust(padding)
     reply = await (await start()).post("/volcano/preemptable", data=io.BytesIO(nested.encode()))
     assert reply.status == status
     answer = await reply.json()
