@@ -1,7 +1,21 @@
+from unittest.mock import patch
+
 import pytest
 
 from sandbox import objects
-from tests.support.clusters import NOW, cluster_of, drop, held, plan_for, running, waiting, wanted
+from tests.support.clusters import (
+    NOW,
+    cluster_of,
+    drop,
+    held,
+    plan_for,
+    put,
+    read,
+    running,
+    waiting,
+    wanted,
+    with_metadata,
+)
 from webhook.preemption.reservations.displace import State, agenda
 from webhook.preemption.searching.search import finish
 
@@ -40,6 +54,32 @@ def test_it_leaves_with_its_pod():
     cluster = drop(two_nodes(loner("zone")), loner("zone"))
 
     assert plan_for(cluster, waiting(labels=WEB)).unchecked == ()
+
+
+def test_its_domains_follow_pods_and_node_labels():
+    cluster, web = two_nodes(loner("rack")), read(waiting(labels=WEB))
+    second = with_metadata(loner("rack"), name="second", uid="second")
+    second["spec"]["nodeName"] = "n2"
+
+    assert not cluster.unchecked(web, "n2")
+    assert put(cluster, second).unchecked(web, "n2")
+    assert not drop(cluster, second).unchecked(web, "n2")
+    assert put(cluster, objects.node("n1", labels={"rack": "n2"})).unchecked(web, "n2")
+
+
+def test_asking_about_every_node_reads_a_terms_nodes_once():
+    names = [f"n{number}" for number in range(100)]
+    cluster = cluster_of(*(objects.node(name, labels={"rack": name}) for name in names))
+    for name in names[:50]:
+        pod = with_metadata(loner("rack"), name=name, uid=name)
+        pod["spec"]["nodeName"] = name
+        put(cluster, pod)
+    web = read(waiting(labels=WEB))
+
+    with patch.object(cluster.store.nodes, "get", wraps=cluster.store.nodes.get) as get:
+        assert [name for name in names if cluster.unchecked(web, name)] == names[:50]
+
+    assert get.call_count < 2 * len(names)
 
 
 @pytest.mark.parametrize(("key", "state"), [("zone", State.UNCHECKED), ("rack", State.PLANNED)])
