@@ -166,6 +166,8 @@ class _Turn:
             counts = Counter(reason for uid, reason in attempt.blocked.items() if uid not in attempt.allies)
             del counts[Reason.KIND_MISMATCH]
             return Case(self._reservation, State.NO_PLAN, blocked=dict(sorted(counts.items())))
+        if not live(choice.victims):  # its node was away, registering anew, when free room was sought
+            return Case(self._reservation, State.HAS_ROOM, choice)
         if unchecked := self._unchecked(choice.node):
             return Case(self._reservation, State.UNCHECKED, unchecked=unchecked)
         return self._noted(Case(self._reservation, State.PREEMPTING, choice), earlier_sets)

@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import islice, product
+from itertools import chain, islice, product
 
 from webhook.model.meta import Record
 from webhook.model.names import INT32_MAX
@@ -57,6 +57,8 @@ class Survey(Record):
     floors: Floors
     version: int
     """Of `floors` then. They move on with the cluster."""
+    outdated: tuple[str, ...]
+    """Nodes that changed while it was taken. Their floors may come from later views than these."""
 
 
 class Draft:
@@ -83,7 +85,7 @@ class Draft:
 
         survey = self._survey
         floors = survey.floors.ascending(
-            preemptor, below, as_of=survey.version, changed=self._sites, among=among
+            preemptor, below, as_of=survey.version, changed=chain(self._sites, survey.outdated), among=among
         )
         return Search(floors, work_out)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 
 from webhook.model.budget import Budget
 from webhook.model.group import PodGroup
@@ -126,7 +127,8 @@ class Cluster:
             yield
 
     def survey(self, at: float) -> Steps[Survey]:
-        """Every node, none older than this call. Later changes do not reach the result."""
+        """Every node, none older than this call. Later changes do not reach the result, though a search
+        passes over a node that has been deleted."""
         if self._survey is not None:
             return self._survey
         views = dict(self._views)
@@ -134,18 +136,21 @@ class Cluster:
             if view := self.view(name, at):
                 views[name] = view
             yield
-        survey = Survey(views | self._views, self._floors, self._floors.version)
+        survey = Survey(views | self._views, self._floors, self._floors.version, tuple(self._spoiled))
         if not self._spoiled and len(survey.views) == len(self._views):
             self._survey = survey
         return survey
 
     def floors(self, preemptor: Preemptor, nodes: Collection[str]) -> Iterator[Score]:
-        """One for each of `nodes`, lowest first, without waiting for a spoiled view."""
+        """One for each of `nodes`, lowest first, without waiting for a spoiled view.
+
+        kube-scheduler takes reserved room for free, so where there is any its offer can beat a floor.
+        """
         return self._floors.ascending(
             preemptor,
             math.inf,
             as_of=self._floors.version,
-            changed=self._spoiled,
+            changed=chain(self._spoiled, self._reservations.names()),
             among=nodes,
             hopeless_too=True,
         )
