@@ -1,5 +1,7 @@
 """What the two services' HTTP handlers share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import msgspec
@@ -48,11 +50,18 @@ async def read_body(request: web.Request, limit: int) -> bytes:
     raise Failure(413, f"the body is larger than {limit // 2**20} MiB")
 
 
-async def read_json(request: web.Request, shape: type[T], limit: int) -> T:
-    body = await read_body(request, limit)
+@contextmanager
+def decoding(field: str = "") -> Iterator[None]:
+    """Makes a 400 of JSON that cannot be read, in the whole body or in one `field` of it."""
     try:
-        return msgspec.json.decode(body, type=shape)
+        yield
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise Failure(400, str(error)) from None
+        raise Failure(400, f"{field}: {error}" if field else str(error)) from None
     except RecursionError:
         raise Failure(400, "the body is nested too deeply") from None
+
+
+async def read_json(request: web.Request, shape: type[T], limit: int) -> T:
+    body = await read_body(request, limit)
+    with decoding():
+        return msgspec.json.decode(body, type=shape)

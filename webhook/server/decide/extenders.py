@@ -19,7 +19,7 @@ from webhook.model.kinds import PODS
 from webhook.model.pod import Pod
 from webhook.preemption.judging.verdicts import Verdict
 from webhook.server.decide.wire import MAX_OBJECT_BYTES
-from webhook.server.http import Failure, read_body
+from webhook.server.http import Failure, decoding, read_body
 
 MAX_BODY_BYTES = 64 * 2**20
 """Without nodeCacheCapable, kube-scheduler sends each victim whole: 500 nodes can take 12 MiB."""
@@ -59,12 +59,8 @@ class ExtenderMetrics:
 async def read_call(request: web.Request, shape: type[T]) -> T:
     """Schedulers pass on tenants' pods, and one that is nested very deeply must not fail the whole call."""
     body, decode = await read_body(request, MAX_BODY_BYTES), partial(msgspec.json.decode, type=shape)
-    try:
+    with decoding():
         call: T = await _decoded(decode, body)
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise Failure(400, str(error)) from None
-    except RecursionError:
-        raise Failure(400, "the body is nested too deeply") from None
     return call
 
 

@@ -22,7 +22,7 @@ from webhook.server.decide.extenders import (
     read_preemptor,
 )
 from webhook.server.decide.sidecar import Sidecar
-from webhook.server.http import Failure
+from webhook.server.http import Failure, decoding
 
 SCHEDULER = "kube-scheduler"
 DEADLINE_SECONDS = 0.5
@@ -145,19 +145,17 @@ def _offers(body: PreemptRequest) -> dict[str, Victims]:
 
 
 def _version(pod: msgspec.Raw) -> str:
-    try:
+    with decoding("Pod"):
         return msgspec.json.decode(pod, type=Header).metadata.resource_version
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise Failure(400, f"Pod: {error}") from None
 
 
 def _reply(offers: dict[str, Victims]) -> PreemptReply:
     """A node with no victims would abort the scheduler's whole attempt, so it is left out."""
     return PreemptReply(
         {
-            node: Victims([Victim(uid) for uid in offer.victims], offer.violations)
+            node: Victims([Victim(uid) for uid in uids], offer.violations)
             for node, offer in offers.items()
-            if offer.victims and all(offer.victims)
+            if (uids := offer.victims) and all(uids)
         }
     )
 

@@ -26,7 +26,7 @@ from webhook.server.decide.extenders import (
 )
 from webhook.server.decide.sidecar import Sidecar
 from webhook.server.decide.wire import MAX_VICTIMS
-from webhook.server.http import Failure
+from webhook.server.http import decoding
 
 SCHEDULER = "volcano"
 PERMIT, ABSTAIN, REJECT = 1, 0, -1
@@ -134,18 +134,14 @@ class VolcanoExtender:
 
 
 def _items(evictees: Raw) -> Iterable[Raw]:
-    try:
+    with decoding("evictees"):
         slots = _decode_slots(evictees)
-    except msgspec.DecodeError as error:
-        raise Failure(400, f"evictees: {error}") from None
     return takewhile(bool, msgspec.structs.astuple(slots)) if slots else ()
 
 
 def _read_task(raw: Raw, position: int) -> Task:
-    try:
+    with decoding(f"evictees[{position}]"):
         return _decode_task(raw) or Task()
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise Failure(400, f"evictees[{position}]: {error}") from None
 
 
 _decode_task = msgspec.json.Decoder(Task | None).decode
