@@ -12,7 +12,7 @@ from benchmarks.preemptions import Examiner, replayed_sidecar, wait_until_seen
 from benchmarks.results import Outcome, Results, Row
 from benchmarks.run import Run, WrongAnswer
 from benchmarks.wrk import Load, write_bodies
-from webhook.cluster.snapshot import load_snapshot
+from webhook.files.snapshot import load_snapshot
 
 SMALL = LARGE.scaled(0.01)
 

@@ -68,9 +68,9 @@ def find_connection(kubeconfig: Path | None, context: str | None) -> Connection:
 
 def _contexts_in(path: Path) -> tuple[str, dict[str, str]]:
     """The current context, and each context's namespace."""
+    from webhook.files.yaml_reader import read_yaml
     from webhook.model.errors import Unreadable
     from webhook.model.text import as_utf8
-    from webhook.model.yaml_reader import read_yaml
 
     try:
         config = next(read_yaml(as_utf8(path.read_bytes())), None) or {}

@@ -21,8 +21,8 @@ from webhook.cli.mutate.api_server import filled_in
 from webhook.cli.preview import words
 from webhook.cli.terminal import Cell, fail, heading, say, table, write
 from webhook.cli.wording import plan_lines
-from webhook.cluster.documents import read_file
-from webhook.cluster.snapshot import load_snapshot
+from webhook.files.documents import read_file
+from webhook.files.snapshot import load_snapshot
 from webhook.model import names
 from webhook.model.meta import Ref
 from webhook.model.pod_json import PodJson

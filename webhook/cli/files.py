@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from webhook.cli.terminal import fail, warn
-from webhook.cluster.documents import Document, read_file, read_stream
+from webhook.files.documents import Document, read_file, read_stream
 from webhook.policy.parse import MAX_POLICY_BYTES, InvalidPolicy, parse_policy
 from webhook.policy.schema import Policy
 

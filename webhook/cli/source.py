@@ -18,10 +18,10 @@ from webhook.cli.connection import find_connection
 from webhook.cli.files import load_policy
 from webhook.cli.options import POLICY_CONFIG_MAP
 from webhook.cli.terminal import fail, warn
-from webhook.cluster.documents import InvalidFile
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.listing import list_into
-from webhook.cluster.snapshot import load_snapshot
+from webhook.files.documents import InvalidFile
+from webhook.files.snapshot import load_snapshot
 from webhook.model.kinds import ALL_KINDS, PODS, Kind
 from webhook.model.pod import Pod
 from webhook.model.store import Store

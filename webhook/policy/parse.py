@@ -2,9 +2,9 @@
 
 import msgspec
 
+from webhook.files.yaml_reader import line_of, read_yaml
 from webhook.model.errors import Unreadable
 from webhook.model.text import Misread, as_utf8
-from webhook.model.yaml_reader import line_of, read_yaml
 from webhook.policy.schema import Policy
 from webhook.policy.sense import mistakes
 from webhook.policy.shape import Mistake, checked

@@ -15,7 +15,7 @@ from webhook.cli.terminal import Cell, emit, fail, table, warn, write
 
 if TYPE_CHECKING:
     from webhook.cli.mutate.dry_run import Result
-    from webhook.cluster.documents import Document
+    from webhook.files.documents import Document
 
 app = typer.Typer()
 
@@ -50,7 +50,7 @@ def mutate(
     """Show the rank that each pod in some manifests would get. Exits 1 if one would be refused."""
     from webhook.cli.files import STANDARD_INPUT, load_policy, read_manifests
     from webhook.cli.mutate.dry_run import DryRun
-    from webhook.cluster.documents import InvalidFile, read_file
+    from webhook.files.documents import InvalidFile, read_file
 
     if [*files, policy].count(STANDARD_INPUT) > 1:
         fail("standard input can be read only once")

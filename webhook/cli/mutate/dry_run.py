@@ -13,8 +13,8 @@ from webhook.admission.reservations import admit_reservation
 from webhook.admission.review import is_mirror, read_review
 from webhook.cli.mutate.api_server import LimitRange, filled_in, with_default_requests, with_fields
 from webhook.cli.mutate.templates import WORKLOAD_KINDS, pod_templates
-from webhook.cluster.documents import Document, InvalidFile
-from webhook.cluster.snapshot import known_kind, put_document
+from webhook.files.documents import Document, InvalidFile
+from webhook.files.snapshot import known_kind, put_document
 from webhook.model import names
 from webhook.model.errors import Unreadable
 from webhook.model.kinds import ADMISSION_KINDS, NAMESPACES, PODS, QUOTAS, RESERVATIONS

@@ -11,9 +11,9 @@ from dataclasses import replace
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created_metrics
 
-from webhook.cluster.documents import InvalidFile
 from webhook.cluster.errors import ClusterError
-from webhook.cluster.snapshot import load_snapshot
+from webhook.files.documents import InvalidFile
+from webhook.files.snapshot import load_snapshot
 from webhook.policy.parse import InvalidPolicy
 from webhook.server.policy_file import PolicyFile
 from webhook.server.runtime.credentials import Credentials

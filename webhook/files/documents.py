@@ -14,13 +14,13 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 from msgspec import Raw
 
-from webhook.cluster.flaws import find_flaw, tidied
 from webhook.cluster.nesting import decode_any_depth
+from webhook.files.flaws import find_flaw, tidied
+from webhook.files.yaml_reader import line_of, read_yaml
 from webhook.model.errors import Unreadable
 from webhook.model.kinds import Json
 from webhook.model.meta import Wire
 from webhook.model.text import KeyPath, Misread, as_utf8, line_at, quoted, spell
-from webhook.model.yaml_reader import line_of, read_yaml
 
 MAX_FILE_BYTES = 4 << 30
 """About twice what kubectl prints for the 150,000 pods that Kubernetes supports."""

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from sandbox import objects
-from webhook.cluster import documents
-from webhook.cluster.documents import InvalidFile, read_documents, read_file, read_stream
+from webhook.files import documents
+from webhook.files.documents import InvalidFile, read_documents, read_file, read_stream
 
 A, B = objects.pod("a", labels={"note": "café"}), objects.pod("b")
 LIST = {"apiVersion": "v1", "items": [A, B], "kind": "List"}

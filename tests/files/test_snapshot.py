@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from sandbox import objects
-from webhook.cluster.documents import InvalidFile
-from webhook.cluster.snapshot import load_snapshot
+from webhook.files.documents import InvalidFile
+from webhook.files.snapshot import load_snapshot
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from webhook.cluster.documents import Document, read_file
-from webhook.cluster.flaws import find_flaw
+from webhook.files.documents import Document, read_file
+from webhook.files.flaws import find_flaw
 from webhook.model.errors import Unreadable
 from webhook.model.kinds import ALL_KINDS, PODS, Kind, kind_of
 from webhook.model.pod import Pod
