@@ -31,7 +31,7 @@ def test_the_seed_decides_the_cluster():
 def test_a_snapshot_reads_back_whole_with_every_node_full(seed, tmp_path):
     Cluster(seed, SMALL).write_snapshot(tmp_path / "snapshot.json")
     store = load_snapshot(tmp_path / "snapshot.json")
-    assert len({pod.uid for pod in store.pods if not pod.flaw}) == SMALL.pods + SMALL.waiting_gang
+    assert len({pod.uid for pod in store.pods if not pod.parse_error}) == SMALL.pods + SMALL.waiting_gang
     used = Counter()
     for holder in (*store.pods, *store.reservations):
         used[holder.node] += holder.requests["cpu"]

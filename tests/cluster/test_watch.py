@@ -184,7 +184,7 @@ async def test_odd_objects_stop_nothing(api, script):
     )
     async with following(api, PODS, PATIENT) as watch:
         await eventually(lambda: len(watch.table) == 5)
-        assert sorted(pod.name for pod in watch.table if not pod.flaw) == ["deep", "huge"]
+        assert sorted(pod.name for pod in watch.table if not pod.parse_error) == ["deep", "huge"]
         assert watch.failures == 0
 
 
@@ -198,7 +198,7 @@ async def test_no_depth_near_pythons_limit_breaks_the_watch(api, script):
     script.will_send(*events, HANG)
     async with following(api, PODS, PATIENT) as watch:
         await eventually(lambda: len(watch.table) == len(depths) or watch.failures)
-        assert (watch.failures, [pod.name for pod in watch.table if pod.flaw]) == (0, [])
+        assert (watch.failures, [pod.name for pod in watch.table if pod.parse_error]) == (0, [])
 
 
 @given(st.text('[]{}"\\a'), st.text('[]{}"\\a'))

@@ -87,7 +87,7 @@ async def test_a_tenants_deeply_nested_pod_stops_neither_list_nor_watch(control_
         create_nested("watched")
         kube.create(objects.pod("after"))
         await eventually(lambda: {"listed", "watched", "after"} <= names(watch))
-        assert (watch.lists, watch.table.get("listed", "default").flaw) == (
+        assert (watch.lists, watch.table.get("listed", "default").parse_error) == (
             1,
-            watch.table.get("after", "default").flaw,
+            watch.table.get("after", "default").parse_error,
         )

@@ -55,7 +55,7 @@ status:
   phase:
 """)
     pod = store.pods.get("a", "default")
-    assert (pod.requests["cpu"], pod.flaw) == (500, "")
+    assert (pod.requests["cpu"], pod.parse_error) == (500, "")
 
 
 @pytest.mark.parametrize("dump", [yaml.safe_dump, indented_json])
@@ -94,7 +94,7 @@ def stored(manifest):
 )
 def test_an_odd_object_is_kept_in_its_cautious_form(load, odd):
     store = load(odd, objects.pod("a"))
-    assert store.reservations.get("r").flaw
+    assert store.reservations.get("r").parse_error
     assert len(store.pods) == 1
 
 

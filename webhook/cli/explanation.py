@@ -111,8 +111,8 @@ def _state(subject: Subject, cluster: Cluster) -> str:
 def _guards(occupant: Occupant, cluster: Cluster, at: float) -> Iterator[tuple[Reason, str]]:
     """All of them, where a verdict gives only the first."""
     subject = occupant.subject
-    if occupant.flaw:
-        yield Reason.PROTECTED, f"it cannot be read: {occupant.flaw}"
+    if occupant.parse_error:
+        yield Reason.PROTECTED, f"it cannot be read: {occupant.parse_error}"
     if isinstance(subject, Reservation):
         if subject.priority is None:
             yield Reason.RESERVATION_HAS_NO_PRIORITY, "nothing outranks it"

@@ -53,7 +53,7 @@ def put_object(kind: Kind[R], table: Table[R], body: Json) -> Key:
     except Unreadable as error:
         key = key_of(body)
         log.warning("object_unreadable", kind=kind.name, namespace=key[0], name=key[1], cause=str(error))
-        if (record := kind.salvage(body, str(error))) is None:
+        if (record := kind.read_fallback(body, str(error))) is None:
             return key
     table.put(record)
     return record.key

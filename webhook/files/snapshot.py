@@ -59,6 +59,6 @@ def _is_typing_mistake(kind: Kind[Any], document: Document, error: Unreadable) -
     tree = document.tree()
     flaw = find_flaw(tree, str(error))
     metadata = tree.get("metadata")
-    if kind.stand_in is None or not isinstance(metadata, dict) or flaw.path[:1] == ("metadata",):
+    if kind.fallback is None or not isinstance(metadata, dict) or flaw.path[:1] == ("metadata",):
         return True
     return not metadata.get("name") or (flaw.mistyped and not (kind.custom and "uid" in metadata))

@@ -1,20 +1,28 @@
-"""PodGroups, in the dialects of four schedulers, and how a pod says that it belongs to one."""
+"""Gangs, and the PodGroup objects of the schedulers that have them."""
 
 from enum import StrEnum
 
-from webhook.model.meta import Int32, Labels, Metadata, NoAnnotations, Record, Ref, Wire, parse_int32
-from webhook.model.names import INT32_MAX
-from webhook.model.pod_json import PodAnnotations
+from webhook.model.meta import Int32, Metadata, NoAnnotations, Record, Ref, Wire
+from webhook.model.names import INT32_MAX, PreemptionPolicy
 
 UNKNOWN_MINIMUM = INT32_MAX
 """A minimum that cannot be read leaves the gang nothing to spare."""
 
 
 class Dialect(StrEnum):
+    """Whose way of naming a gang. Equal names in two dialects are two gangs."""
+
     BATCH = "batch"
-    """kube-batch and Volcano, whose groups alone have a priority and a queue."""
+    """kube-batch and Volcano, whose groups alone have a job priority and a queue."""
     PLUGINS = "scheduler-plugins"
     KOORDINATOR = "koordinator"
+    KUBERNETES = "kubernetes"
+    PODRANK = "podrank"
+    KUEUE = "kueue"
+    LEADER_WORKER_SET = "leaderworkerset"
+    JOB_SET = "jobset"
+    SPARK = "spark"
+    RAY = "ray"
 
 
 GroupKey = tuple[Dialect, str, str]
@@ -22,9 +30,15 @@ GroupKey = tuple[Dialect, str, str]
 
 
 class Membership(Record):
+    """What a pod says of its gang."""
+
     group: GroupKey
     minimum: int | None = None
-    """Koordinator lets a pod state its gang's minimum, with no PodGroup."""
+    """None if the pod states none: its PodGroup or another member may."""
+    all_members: bool = False
+    """The minimum is all of the gang's live pods, so it has no surplus."""
+    leader: bool = False
+    """A Spark driver or a Ray head: a victim only together with the other members."""
 
 
 class GroupSpec(Wire):
@@ -38,6 +52,39 @@ class PodGroupJson(Wire):
     spec: GroupSpec | None = None
 
 
+class GangPolicy(Wire):
+    min_count: Int32 = 0
+
+
+class SchedulingPolicy(Wire):
+    gang: GangPolicy | None = None
+    """Absent under the policy `basic`, which is no gang."""
+
+
+class AllPods(Wire):
+    pass
+
+
+class DisruptionMode(Wire):
+    all: AllPods | None = None
+
+
+class NativeGroupSpec(Wire):
+    scheduling_policy: SchedulingPolicy | None = None
+    disruption_mode: DisruptionMode | str | None = None
+    """A string in v1alpha2, and an object since."""
+    priority_class_name: str | None = None
+    priority: Int32 | None = None
+    preemption_policy: PreemptionPolicy | None = None
+
+
+class NativeGroupJson(Wire):
+    """Kubernetes' own PodGroup, in any of its versions."""
+
+    metadata: Metadata[NoAnnotations]
+    spec: NativeGroupSpec | None = None
+
+
 class PodGroup(Record):
     dialect: Dialect
     namespace: str
@@ -45,7 +92,12 @@ class PodGroup(Record):
     minimum: int
     queue: str = ""
     class_name: str = ""
-    flaw: str = ""
+    parse_error: str = ""
+    all_members: bool = False
+    """Its pods may be disrupted only all together, so it has no surplus."""
+    priority: int | None = None
+    """As stored. Only Kubernetes' own PodGroup has this, and a preemption policy."""
+    preemption_policy: PreemptionPolicy | None = None
 
     @property
     def key(self) -> tuple[str, str]:
@@ -72,20 +124,17 @@ def read_group(dialect: Dialect, group: PodGroupJson) -> PodGroup:
     )
 
 
-def read_membership(namespace: str, labels: Labels, annotations: PodAnnotations) -> Membership | None:
-    if annotations.batch_group:
-        return Membership((Dialect.BATCH, namespace, annotations.batch_group))
-    if name := labels.get("scheduling.x-k8s.io/pod-group"):
-        return Membership((Dialect.PLUGINS, namespace, name))
-    name = (
-        labels.get("pod-group.scheduling.sigs.k8s.io")
-        or labels.get("pod-group.scheduling.sigs.k8s.io/name")
-        or annotations.gang
+def read_native_group(group: NativeGroupJson) -> PodGroup:
+    spec = group.spec or NativeGroupSpec()
+    gang = spec.scheduling_policy.gang if spec.scheduling_policy else None
+    mode = spec.disruption_mode
+    return PodGroup(
+        Dialect.KUBERNETES,
+        group.metadata.namespace_or_default,
+        group.metadata.name,
+        minimum=gang.min_count if gang else 0,
+        class_name=spec.priority_class_name or "",
+        all_members=mode.all is not None if isinstance(mode, DisruptionMode) else mode == "PodGroup",
+        priority=spec.priority,
+        preemption_policy=spec.preemption_policy,
     )
-    if not name:
-        return None
-    stated = annotations.gang_minimum or labels.get("pod-group.scheduling.sigs.k8s.io/min-available")
-    minimum = parse_int32(stated)
-    if stated and (minimum is None or minimum < 0):
-        minimum = UNKNOWN_MINIMUM
-    return Membership((Dialect.KOORDINATOR, namespace, name), minimum)

@@ -9,7 +9,15 @@ import msgspec
 
 from webhook.model.budget import Budget, BudgetJson, read_budget
 from webhook.model.errors import Unreadable
-from webhook.model.group import UNKNOWN_MINIMUM, Dialect, PodGroup, PodGroupJson, read_group
+from webhook.model.group import (
+    UNKNOWN_MINIMUM,
+    Dialect,
+    NativeGroupJson,
+    PodGroup,
+    PodGroupJson,
+    read_group,
+    read_native_group,
+)
 from webhook.model.meta import Key, Wire
 from webhook.model.namespace import NamespaceJson, read_namespace
 from webhook.model.node import Node, NodeJson, read_node
@@ -22,8 +30,8 @@ from webhook.model.selector import Selector
 
 Json = bytes | msgspec.Raw
 
-FLAW_CHARACTERS = 300
-"""A flaw may quote a value of any length, and is repeated in every verdict."""
+PARSE_ERROR_CHARACTERS = 300
+"""A parse error may quote a value of any length, and is repeated in every verdict."""
 
 
 class Keyed(Protocol):
@@ -42,14 +50,14 @@ class Identity(Wire):
     resource_version: str = ""
 
 
-class Whereabouts(Wire):
+class NodeAndPhase(Wire):
     node_name: Any = None
     phase: Any = None
     current_owners: msgspec.Raw = msgspec.Raw()
 
 
-class Remains(Wire):
-    """An unreadable object in parts, so that a flaw in one does not hide where the object is."""
+class PartialObject(Wire):
+    """An unreadable object in parts, so that an error in one does not hide where the object is."""
 
     metadata: Identity = Identity()
     spec: msgspec.Raw = msgspec.Raw()
@@ -62,16 +70,27 @@ class Header(Wire):
 
 @dataclass(frozen=True, eq=False)
 class Kind(Generic[R]):
+    """One resource of the API: its names, and how to read it."""
+
     api_version: str
+    """The newest that podrank knows."""
     name: str
     plural: str
     shape: type[Wire]
     convert: Callable[[Any], R]
-    stand_in: Callable[[Remains, str], R] | None = None
+    fallback: Callable[[PartialObject, str], R] | None = None
     """The most cautious record for an object that cannot be read."""
     namespaced: bool = False
     custom: bool = False
-    """Its CRD may be absent."""
+    """The API server may not serve it: its CRD is absent, or its feature is off."""
+    optional: bool = False
+    """podrank works without it. While it cannot be read, only the pods that need it go unchecked."""
+    older_versions: tuple[str, ...] = ()
+
+    @property
+    def versions(self) -> tuple[str, ...]:
+        """Every apiVersion that `read` understands, newest first."""
+        return (self.api_version, *self.older_versions)
 
     @property
     def resource(self) -> str:
@@ -81,7 +100,10 @@ class Kind(Generic[R]):
 
     @property
     def path(self) -> str:
-        return f"/{'apis' if '/' in self.api_version else 'api'}/{self.api_version}/{self.plural}"
+        return self.path_at(self.api_version)
+
+    def path_at(self, api_version: str) -> str:
+        return f"/{'apis' if '/' in api_version else 'api'}/{api_version}/{self.plural}"
 
     @cached_property
     def _decoder(self) -> msgspec.json.Decoder[Wire]:
@@ -96,14 +118,14 @@ class Kind(Generic[R]):
         except RecursionError:
             raise Unreadable("it is nested too deeply") from None
 
-    def salvage(self, body: Json, flaw: str) -> R | None:
-        if self.stand_in is None:
+    def read_fallback(self, body: Json, parse_error: str) -> R | None:
+        if self.fallback is None:
             return None
         try:
-            remains = msgspec.json.decode(body, type=Remains)
+            parts = msgspec.json.decode(body, type=PartialObject)
         except (msgspec.DecodeError, RecursionError):
-            remains = Remains(msgspec.json.decode(body, type=Header).metadata)
-        return self.stand_in(remains, flaw[:FLAW_CHARACTERS])
+            parts = PartialObject(msgspec.json.decode(body, type=Header).metadata)
+        return self.fallback(parts, parse_error[:PARSE_ERROR_CHARACTERS])
 
 
 def _or_empty(part: msgspec.Raw, shape: type[T]) -> T:
@@ -117,16 +139,24 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _flawed_pod(remains: Remains, flaw: str) -> Pod:
-    spec, status = _or_empty(remains.spec, Whereabouts), _or_empty(remains.status, Whereabouts)
-    who = remains.metadata
+def _fallback_pod(parts: PartialObject, parse_error: str) -> Pod:
+    spec, status = _or_empty(parts.spec, NodeAndPhase), _or_empty(parts.status, NodeAndPhase)
+    who = parts.metadata
     namespace = who.namespace or "default"
     uid = who.uid or f"{namespace}/{who.name}"
-    return Pod(namespace, who.name, uid, {}, node=_text(spec.node_name), phase=_text(status.phase), flaw=flaw)
+    return Pod(
+        namespace,
+        who.name,
+        uid,
+        {},
+        node=_text(spec.node_name),
+        phase=_text(status.phase),
+        parse_error=parse_error,
+    )
 
 
-def _flawed_reservation(remains: Remains, flaw: str) -> Reservation:
-    status, who = _or_empty(remains.status, Whereabouts), remains.metadata
+def _fallback_reservation(parts: PartialObject, parse_error: str) -> Reservation:
+    status, who = _or_empty(parts.status, NodeAndPhase), parts.metadata
     return Reservation(
         who.name,
         who.uid or who.name,
@@ -134,26 +164,27 @@ def _flawed_reservation(remains: Remains, flaw: str) -> Reservation:
         phase=_text(status.phase) or ("Available" if status.node_name else ""),
         node=_text(status.node_name),
         owners=_or_empty(status.current_owners, tuple[ObjectReference, ...]),
-        flaw=flaw,
+        parse_error=parse_error,
     )
 
 
-def _flawed_node(remains: Remains, _flaw: str) -> Node:
-    return Node(remains.metadata.name, allocatable={})
+def _fallback_node(parts: PartialObject, _parse_error: str) -> Node:
+    return Node(parts.metadata.name, allocatable={})
 
 
-def _flawed_budget(remains: Remains, _flaw: str) -> Budget:
-    return Budget(remains.metadata.namespace or "default", remains.metadata.name, Selector())
+def _fallback_budget(parts: PartialObject, _parse_error: str) -> Budget:
+    return Budget(parts.metadata.namespace or "default", parts.metadata.name, Selector())
+
+
+def _fallback_group(dialect: Dialect, parts: PartialObject, parse_error: str) -> PodGroup:
+    who = parts.metadata
+    return PodGroup(dialect, who.namespace or "default", who.name, UNKNOWN_MINIMUM, parse_error=parse_error)
 
 
 def _group_kind(api_version: str, dialect: Dialect) -> Kind[PodGroup]:
-    def flawed(remains: Remains, flaw: str) -> PodGroup:
-        who = remains.metadata
-        return PodGroup(dialect, who.namespace or "default", who.name, UNKNOWN_MINIMUM, flaw=flaw)
-
-    read = partial(read_group, dialect)
+    read, fallback = partial(read_group, dialect), partial(_fallback_group, dialect)
     return Kind(
-        api_version, "PodGroup", "podgroups", PodGroupJson, read, flawed, namespaced=True, custom=True
+        api_version, "PodGroup", "podgroups", PodGroupJson, read, fallback, namespaced=True, custom=True
     )
 
 
@@ -162,15 +193,15 @@ PRIORITY_CLASSES = Kind(
     "scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", PriorityClassJson, read_priority_class
 )
 QUOTAS = Kind("v1", "ResourceQuota", "resourcequotas", QuotaJson, read_quota, namespaced=True)
-NODES = Kind("v1", "Node", "nodes", NodeJson, read_node, _flawed_node)
-PODS = Kind("v1", "Pod", "pods", PodJson, read_pod, _flawed_pod, namespaced=True)
+NODES = Kind("v1", "Node", "nodes", NodeJson, read_node, _fallback_node)
+PODS = Kind("v1", "Pod", "pods", PodJson, read_pod, _fallback_pod, namespaced=True)
 BUDGETS = Kind(
     "policy/v1",
     "PodDisruptionBudget",
     "poddisruptionbudgets",
     BudgetJson,
     read_budget,
-    _flawed_budget,
+    _fallback_budget,
     namespaced=True,
 )
 RESERVATIONS = Kind(
@@ -179,22 +210,35 @@ RESERVATIONS = Kind(
     "reservations",
     ReservationJson,
     read_reservation,
-    _flawed_reservation,
+    _fallback_reservation,
     custom=True,
 )
 KOORDINATOR_GROUPS = _group_kind("scheduling.sigs.k8s.io/v1alpha1", Dialect.KOORDINATOR)
+NATIVE_GROUPS = Kind(
+    "scheduling.k8s.io/v1",
+    "PodGroup",
+    "podgroups",
+    NativeGroupJson,
+    read_native_group,
+    partial(_fallback_group, Dialect.KUBERNETES),
+    namespaced=True,
+    custom=True,
+    optional=True,
+    older_versions=("scheduling.k8s.io/v1beta1", "scheduling.k8s.io/v1alpha3", "scheduling.k8s.io/v1alpha2"),
+)
 POD_GROUPS = (
     _group_kind("scheduling.volcano.sh/v1beta1", Dialect.BATCH),
     _group_kind("scheduling.incubator.k8s.io/v1alpha1", Dialect.BATCH),
     _group_kind("scheduling.sigs.dev/v1alpha2", Dialect.BATCH),
     _group_kind("scheduling.x-k8s.io/v1alpha1", Dialect.PLUGINS),
     KOORDINATOR_GROUPS,
+    NATIVE_GROUPS,
 )
 
 ADMISSION_KINDS: tuple[Kind[Any], ...] = (NAMESPACES, PRIORITY_CLASSES, QUOTAS)
 ALL_KINDS: tuple[Kind[Any], ...] = (*ADMISSION_KINDS, NODES, PODS, BUDGETS, RESERVATIONS, *POD_GROUPS)
 
-_BY_TYPE = {(kind.api_version, kind.name): kind for kind in ALL_KINDS}
+_BY_TYPE = {(version, kind.name): kind for kind in ALL_KINDS for version in kind.versions}
 
 
 def kind_of(api_version: str, name: str) -> Kind[Any] | None:

@@ -4,7 +4,8 @@ import math
 
 from webhook.model import names
 from webhook.model.ask import Ask, read_ask
-from webhook.model.group import Membership, read_membership
+from webhook.model.group import Membership
+from webhook.model.membership import read_membership
 from webhook.model.meta import NO_LABELS, Key, Labels, OwnerReference, Record, Ref, epoch
 from webhook.model.placement import Placement, Repulsion, read_placement, read_repulsions
 from webhook.model.pod_json import NO_ANNOTATIONS, NO_STATUS, PodJson
@@ -42,7 +43,7 @@ class Pod(Record):
     repulsions: tuple[Repulsion, ...] = ()
     placement: Placement = Placement()
     """Read only while the pod has no node."""
-    flaw: str = ""
+    parse_error: str = ""
     """Why the pod could not be read. Such a pod is never a victim, and its node is never planned on."""
 
     @property
@@ -78,7 +79,7 @@ def read_pod(pod: PodJson) -> Pod:
     holds = {each.type: each for each in status.conditions or () if each.status == "True"}
     scheduled = holds["PodScheduled"].last_transition_time if "PodScheduled" in holds else None
     controller = next((owner for owner in metadata.owner_references or () if owner.controller), None)
-    membership = read_membership(namespace, labels, annotations)
+    membership = read_membership(pod, namespace, labels)
     repulsions = read_repulsions(spec, namespace)
     return Pod(
         namespace=namespace,

@@ -16,6 +16,11 @@ class PodAnnotations(Wire):
     batch_group: str | None = field(default=None, name="scheduling.k8s.io/group-name")
     gang: str | None = field(default=None, name="gang.scheduling.koordinator.sh/name")
     gang_minimum: str | None = field(default=None, name="gang.scheduling.koordinator.sh/min-available")
+    podrank_gang_minimum: str | None = field(default=None, name="podrank.io/gang-minimum")
+    kueue_group: str | None = field(default=None, name="kueue.x-k8s.io/pod-group-name")
+    kueue_total: str | None = field(default=None, name="kueue.x-k8s.io/pod-group-total-count")
+    kueue_fast_admission: str | None = field(default=None, name="kueue.x-k8s.io/pod-group-fast-admission")
+    leader_worker_set_size: str | None = field(default=None, name="leaderworkerset.sigs.k8s.io/size")
     reservation_affinity: str | None = field(
         default=None, name="scheduling.koordinator.sh/reservation-affinity"
     )
@@ -45,6 +50,10 @@ class Container(Wire):
         return self.restart_policy == "Always"
 
 
+class SchedulingGroup(Wire):
+    pod_group_name: str | None = None
+
+
 class PodSpec(Wire):
     priority_class_name: str | None = None
     priority: Int32 | None = None
@@ -56,6 +65,7 @@ class PodSpec(Wire):
     node_name: str | None = None
     host_network: bool | None = None
     active_deadline_seconds: int | None = None
+    scheduling_group: SchedulingGroup | None = None
     # Left unparsed: most of these matter only for a pod that still needs a node.
     node_selector: Raw = Raw()
     affinity: Raw = Raw()

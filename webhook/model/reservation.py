@@ -137,7 +137,7 @@ class Reservation(Record):
     ports: tuple[HostPort, ...] = ()
     placement: Placement = Placement()
     recorded_plan: str | None = None
-    flaw: str = ""
+    parse_error: str = ""
 
     @property
     def key(self) -> Key:

@@ -5,14 +5,18 @@ from itertools import chain
 from typing import Any, Generic
 
 from webhook.model import kinds
+from webhook.model.index import Index
 from webhook.model.kinds import Kind, R
 from webhook.model.meta import Key
-from webhook.model.shelves import Shelves
 
 
 class Table(Generic[R]):
+    """The records of one kind."""
+
     def __init__(self) -> None:
-        self._records: Shelves[R] = Shelves()
+        self.known = True
+        """False while an optional kind cannot be read: then a missing record proves nothing."""
+        self._records: Index[R] = Index()
         self._listeners: list[Callable[[R | None, R | None], None]] = []
 
     def __iter__(self) -> Iterator[R]:
@@ -55,6 +59,8 @@ class Table(Generic[R]):
 
 
 class Store:
+    """A table for each kind."""
+
     def __init__(self) -> None:
         self._tables: dict[Kind[Any], Table[Any]] = {kind: Table() for kind in kinds.ALL_KINDS}
         self.namespaces = self.table(kinds.NAMESPACES)
@@ -64,6 +70,7 @@ class Store:
         self.pods = self.table(kinds.PODS)
         self.budgets = self.table(kinds.BUDGETS)
         self.reservations = self.table(kinds.RESERVATIONS)
+        self.native_groups = self.table(kinds.NATIVE_GROUPS)
         self.group_tables = tuple(self.table(kind) for kind in kinds.POD_GROUPS)
 
     def table(self, kind: Kind[R]) -> Table[R]:

@@ -47,8 +47,8 @@ def plan(subject: Subject, cluster: Cluster, at: float) -> Steps[Plan]:
         preemptors = sorted((cluster.preemptor(pod, subject) for pod in waiting), key=_placing_order)
         required = max(subject.minimum, gang.minimum, 1) - gang.standing
         allies = {pod.uid for pod in gang.members.values() if not pod.terminating}
-        if subject.flaw:
-            return Plan(False, f"{subject.ref} cannot be read: {subject.flaw}.")
+        if subject.parse_error:
+            return Plan(False, f"{subject.ref} cannot be read: {subject.parse_error}.")
         if required > len(waiting):
             return Plan(
                 False,
@@ -56,7 +56,7 @@ def plan(subject: Subject, cluster: Cluster, at: float) -> Steps[Plan]:
             )
     else:
         preemptors, required, allies = [cluster.preemptor(subject)], 1, {subject.uid}
-        if subject.flaw:
+        if subject.parse_error:
             return Plan(False, why_it_may_not_preempt(preemptors[0]))
         if subject.node:
             return Plan(True, f"{subject.ref} already has a node.", (Placement(preemptors[0], subject.node),))

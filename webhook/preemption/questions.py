@@ -32,7 +32,7 @@ def _spokesman(group: PodGroup, cluster: Cluster) -> Preemptor:
     stand_in = Pod(group.namespace, group.name, "", {}, ask=Ask(group.class_name), priority=priority)
     preemptor = cluster.preemptor(stand_in, group)
     terms = cluster.ranker.terms(group.namespace)
-    may_preempt = not group.flaw and (terms is None or terms.rule.allow_preemption)
+    may_preempt = not group.parse_error and (terms is None or terms.rule.allow_preemption)
     return replace(preemptor, effective=priority, may_preempt=may_preempt, overrides=False)
 
 

@@ -116,7 +116,7 @@ def _notes(
         yield f"Namespace {only} has not opted in. To see what that would do, add --opt-in {only}."
     elif not any(ranker.terms(namespace.name) for namespace in store.namespaces):
         yield "No namespace has opted in. To see what that would do, add --opt-in NAME."
-    if unreadable := sum(bool(pod.flaw) for pod in store.pods):
+    if unreadable := sum(bool(pod.parse_error) for pod in store.pods):
         yield f"Left out: {counted(unreadable, 'pod')} that could not be read."
 
     # Pods that do not exist yet are in no workload, and a tenant can ask for the right to preempt.

@@ -72,7 +72,7 @@ def find_workloads(ranker: Ranker, origins: Origins) -> list[Workload]:
     for pod in ranker.store.pods:
         kind, name = owner_of(pod)
         # Between its runs, finished pods are all that shows of a CronJob.
-        if not pod.flaw and (kind == "CronJob" or not pod.finished):
+        if not pod.parse_error and (kind == "CronJob" or not pod.finished):
             named = catalog.classes.get(pod.ask.class_name) or catalog.unnamed
             before = Fields(
                 pod.ask.class_name,

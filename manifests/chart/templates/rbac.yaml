@@ -88,6 +88,7 @@ rules:
       - scheduling.sigs.dev
       - scheduling.x-k8s.io
       - scheduling.sigs.k8s.io
+      - scheduling.k8s.io
     resources: [podgroups]
     verbs: [list, watch]
   - apiGroups: [scheduling.koordinator.sh]

@@ -21,7 +21,9 @@ def job_of(group: PodGroup | None, ranker: Ranker) -> Job | None:
     if group is None or group.dialect is not Dialect.BATCH:
         return None
     catalog, terms = ranker.catalog, ranker.terms(group.namespace)
-    priority = INT32_MAX if group.flaw else (catalog.classes.get(group.class_name) or catalog.unnamed).value
+    priority = (
+        INT32_MAX if group.parse_error else (catalog.classes.get(group.class_name) or catalog.unnamed).value
+    )
     if terms is not None:
         # No webhook sees a PodGroup, so its class could otherwise lift a tenant over its rule.
         if terms.rule.max_priority is not None:
@@ -31,4 +33,4 @@ def job_of(group: PodGroup | None, ranker: Ranker) -> Job | None:
             priority = min(priority, max((base.value for base in allowed), default=0))
     podranks_doing = group.class_name in catalog.classes and (terms or base_in(group.class_name))
     from_tier = bool(podranks_doing) and is_tier(group.class_name, catalog)
-    return Job(group.group_key, priority, group.queue, from_tier, unreadable=bool(group.flaw))
+    return Job(group.group_key, priority, group.queue, from_tier, unreadable=bool(group.parse_error))

@@ -24,8 +24,8 @@ def message(preemptor: Preemptor, verdict: Verdict, at: float) -> str:
             return "A pod may not preempt a Reservation unless the policy sets reservations.podsMayPreempt."
         case Reason.KIND_MISMATCH:
             return "A Reservation may preempt only other Reservations."
-        case Reason.RESERVATION_HAS_NO_PRIORITY | Reason.PROTECTED if victim.flaw:
-            return f"{name} cannot be read, so it is kept until it is corrected: {victim.flaw}."
+        case Reason.RESERVATION_HAS_NO_PRIORITY | Reason.PROTECTED if victim.parse_error:
+            return f"{name} cannot be read, so it is kept until it is corrected: {victim.parse_error}."
         case Reason.RESERVATION_HAS_NO_PRIORITY:
             return (
                 f"{name} has no priority, so it ranks highest; set spec.template.spec.priority "
@@ -66,8 +66,8 @@ def message(preemptor: Preemptor, verdict: Verdict, at: float) -> str:
 
 def why_it_may_not_preempt(preemptor: Preemptor) -> str:
     subject = preemptor.subject
-    if subject.flaw or (preemptor.job and preemptor.job.unreadable):
-        flaw = subject.flaw or "its PodGroup cannot be read"
+    if subject.parse_error or (preemptor.job and preemptor.job.unreadable):
+        flaw = subject.parse_error or "its PodGroup cannot be read"
         return f"{subject.ref} may not preempt until it is corrected: {flaw}."
     if isinstance(subject, Reservation):
         return f'{subject.ref} may preempt only with a priority and the label {names.CAN_PREEMPT}: "true".'

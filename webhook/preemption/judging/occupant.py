@@ -43,7 +43,7 @@ class Occupant(Record):
     inside: Reservation | None = None
     pods: "tuple[Occupant, ...]" = ()
     """For a Reservation or a PodGroup, the pods that would go with it."""
-    flaw: str = ""
+    parse_error: str = ""
 
 
 def eviction_order(occupant: Occupant) -> tuple[bool, int, float, str]:
@@ -90,7 +90,7 @@ def pod_occupant(
         budgets=budgets,
         strict_budgets=strict,
         inside=inside,
-        flaw=pod.flaw,
+        parse_error=pod.parse_error,
     )
 
 
@@ -129,7 +129,7 @@ def reservation_occupant(reservation: Reservation, owners: Sequence[Occupant]) -
         terminating=reservation.terminating,
         going=reservation.terminating,
         guard=Reason.PROTECTED if reservation.protection else None,
-        flaw=reservation.flaw,
+        parse_error=reservation.parse_error,
     )
     return _with_pods(alone, owners)
 
@@ -147,7 +147,7 @@ def group_occupant(group: PodGroup, members: Sequence[Occupant], ranker: Ranker)
         job=job,
         opted_in=ranker.terms(group.namespace) is not None,
         guard=Reason.SYSTEM_CRITICAL if group.namespace == names.SYSTEM_NAMESPACE else None,
-        flaw=group.flaw,
+        parse_error=group.parse_error,
     )
     return _with_pods(alone, members)
 
@@ -166,5 +166,5 @@ def _with_pods(whole: Occupant, pods: Sequence[Occupant]) -> Occupant:
         limits=tuple(sorted(limits, key=lambda limit: not isinstance(limit, Gang))),
         budgets=tuple(budget for pod in staying if not pod.strict_budgets for budget in pod.budgets),
         pods=tuple(staying),
-        flaw=whole.flaw or next((pod.flaw for pod in staying if pod.flaw), ""),
+        parse_error=whole.parse_error or next((pod.parse_error for pod in staying if pod.parse_error), ""),
     )

@@ -41,7 +41,9 @@ def pod_preemptor(pod: Pod, ranker: Ranker, job: Job | None = None) -> Preemptor
         pod,
         rank.stored,
         rank.effective,
-        may_preempt=rank.preemption_policy != names.NEVER and not pod.flaw and not (job and job.unreadable),
+        may_preempt=rank.preemption_policy != names.NEVER
+        and not pod.parse_error
+        and not (job and job.unreadable),
         reservations=policy.reservations,
         job=job,
         from_tier=job.from_tier if job else rank.from_tier,

@@ -29,7 +29,7 @@ def refusal(preemptor: Preemptor, victim: Occupant, at: float) -> Reason | None:
             return reason
     elif isinstance(preemptor.subject, Reservation):
         return Reason.KIND_MISMATCH
-    if victim.flaw:
+    if victim.parse_error:
         return Reason.PROTECTED
     if not outranks(preemptor, victim):
         return Reason.NOT_LOWER_PRIORITY

@@ -36,7 +36,7 @@ class NodeView:
         occupants = [pod for pod in pods if pod.uid not in owners] + [held.occupant for held in self.held]
         self.occupants = sorted(occupants, key=eviction_order)
         """What can be evicted to free capacity for anyone, least important first."""
-        self.flawed = any(each.flaw for each in pods) or any(each.flaw for each in reservations)
+        self.flawed = any(each.parse_error for each in pods) or any(each.parse_error for each in reservations)
 
         used = total_requests(occupants)
         self.free = {

@@ -6,12 +6,12 @@ from itertools import chain
 
 from webhook.model.budget import Budget
 from webhook.model.group import PodGroup
+from webhook.model.index import Index
 from webhook.model.namespace import Namespace
 from webhook.model.node import Node
 from webhook.model.pod import Pod
 from webhook.model.quota import Quota
 from webhook.model.reservation import Reservation
-from webhook.model.shelves import Shelves
 from webhook.model.store import Store
 from webhook.policy.ranker import Ranker
 from webhook.policy.schema import Policy
@@ -46,9 +46,9 @@ class Cluster:
         """By UID."""
         self._running: dict[str, list[Pod]] = {}
         """By node. Lists, because a small dictionary doubles in size once its pods come and go."""
-        self._nominated: Shelves[Pod] = Shelves()
-        self._promised_room: Shelves[Pod] = Shelves()
-        self._reservations: Shelves[Reservation] = Shelves()
+        self._nominated: Index[Pod] = Index()
+        self._promised_room: Index[Pod] = Index()
+        self._reservations: Index[Reservation] = Index()
         self._repulsions = Repulsions(store.nodes)
         self._views: dict[str, NodeView] = {}
         self._floors = Floors()
