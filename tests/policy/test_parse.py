@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webhook.model.ask import Ask
 from webhook.model.namespace import named_namespace
+from webhook.model.priority_request import PriorityRequest
 from webhook.model.store import Store
 from webhook.policy.parse import MAX_POLICY_BYTES, InvalidPolicy, parse_policy
 from webhook.policy.ranker import Ranker
 from webhook.policy.schema import Policy, json_schema
-from webhook.policy.sense import doubts
+from webhook.policy.validation import doubts
 
 FULL = """\
 # Every key.
@@ -224,8 +224,8 @@ def test_a_damaged_policy_is_refused_or_can_rank(damage):
         refusal = str(error)
     else:
         ranker = Ranker(Store(), policy)
-        terms = ranker.terms_for(named_namespace("a", {"podrank.io/enabled": "true", "env": "dev"}))
-        assert ranker.rank(Ask(), terms) is not None
+        terms = ranker.policy_for(named_namespace("a", {"podrank.io/enabled": "true", "env": "dev"}))
+        assert ranker.rank(PriorityRequest(), terms) is not None
         assert list(ranker.catalog.variants())
         return
     assert refusal.startswith("line ")

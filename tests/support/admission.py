@@ -31,7 +31,9 @@ def ranker_for(policy=None, *manifests):
 
 def admit(pod, ranker):
     """The outcome, and the pod with its patch applied."""
-    outcome = admit_pod(msgspec.json.decode(json.dumps(pod), type=PodJson), ranker.terms("default"), ranker)
+    outcome = admit_pod(
+        msgspec.json.decode(json.dumps(pod), type=PodJson), ranker.namespace_policy("default"), ranker
+    )
     return outcome, patched(pod, outcome)
 
 

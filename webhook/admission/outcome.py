@@ -1,7 +1,7 @@
 """What admission can decide. A crash is none of these: it is HTTP 500, so `failurePolicy` decides."""
 
 from webhook.model.meta import Record
-from webhook.policy.catalog import Fields
+from webhook.policy.catalog import PrioritySpec
 
 
 class Unchanged(Record):
@@ -16,7 +16,7 @@ class Patched(Record):
     """A JSON patch."""
     reason: str
     warnings: tuple[str, ...] = ()
-    fields: Fields | None = None
+    fields: PrioritySpec | None = None
     """What a pod ends up with. Its class must exist before the API server sees the patch."""
 
 

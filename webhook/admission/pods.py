@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from webhook.admission.outcome import Outcome, Patched, Refused, Unchanged, audited
 from webhook.admission.patch import diff, present, reason_change
 from webhook.model import names
-from webhook.model.ask import read_ask
 from webhook.model.meta import Record
 from webhook.model.pod_json import NO_METADATA, PodJson
-from webhook.policy.catalog import Fields
+from webhook.model.priority_request import read_priority_request
+from webhook.policy.catalog import PrioritySpec
 from webhook.policy.managed import base_in
 from webhook.policy.rank import Refusal, stock_fields
-from webhook.policy.ranker import Ranker, Terms
+from webhook.policy.ranker import NamespacePolicy, Ranker
 
 REMEMBERED_PATCHES = 8192
 
@@ -28,10 +28,10 @@ class Arrival(Record):
     has_annotations: bool
 
 
-def admit_pod(pod: PodJson, terms: Terms, ranker: Ranker) -> Outcome:
+def admit_pod(pod: PodJson, terms: NamespacePolicy, ranker: Ranker) -> Outcome:
     if pod.status is not None and pod.status.qos_class:
         pod = replace(pod, status=None)  # pasted from another pod: the API server is about to drop it
-    spec, metadata, ask = pod.spec, pod.metadata, read_ask(pod)
+    spec, metadata, ask = pod.spec, pod.metadata, read_priority_request(pod)
     arrival = Arrival(
         spec.priority_class_name,
         spec.priority,
@@ -61,7 +61,7 @@ def admit_pod(pod: PodJson, terms: Terms, ranker: Ranker) -> Outcome:
 
 @lru_cache(maxsize=REMEMBERED_PATCHES)
 def _rewrite(
-    arrival: Arrival, fields: Fields, reason: str, warnings: tuple[str, ...], tier_label: str | None
+    arrival: Arrival, fields: PrioritySpec, reason: str, warnings: tuple[str, ...], tier_label: str | None
 ) -> Unchanged | Patched:
     old_spec = present(
         priorityClassName=arrival.class_name or None,

@@ -26,7 +26,7 @@ from webhook.files.snapshot import load_snapshot
 from webhook.model import names
 from webhook.model.meta import Ref
 from webhook.model.pod_json import PodJson
-from webhook.policy.catalog import Catalog, Fields
+from webhook.policy.catalog import Catalog, PrioritySpec
 from webhook.policy.schema import Policy
 from webhook.preview.report import Rank
 from webhook.server.decide.wire import PlanReply, VerdictsReply
@@ -135,7 +135,7 @@ def _admissions(webhook: _Server) -> Iterator[tuple[str | Cell, ...]]:
     for document in read_file(EXAMPLES / "pods.yaml"):
         pod = document.tree()
         fields = filled_in(msgspec.json.decode(document.body, type=PodJson), catalog)
-        assert isinstance(fields, Fields)
+        assert isinstance(fields, PrioritySpec)
         pod["spec"] |= {"priority": fields.priority, "preemptionPolicy": fields.preemption_policy}
         namespace = pod["metadata"]["namespace"]
         request = {"uid": "demo", "kind": {"kind": "Pod"}, "operation": "CREATE", "namespace": namespace}

@@ -8,8 +8,8 @@ from webhook.model.group import UNKNOWN_MINIMUM, PodGroup
 from webhook.model.meta import Ref, Wire
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
+from webhook.policy.effective import effective_priority
 from webhook.policy.rank import describe
-from webhook.policy.standing import standing
 from webhook.preemption.judging.limits import Gang
 from webhook.preemption.judging.messages import message
 from webhook.preemption.judging.occupant import Occupant
@@ -60,7 +60,7 @@ def explain(subject: Subject, cluster: Cluster, at: float, policy: str, written:
         stored = StoredRank(
             subject.ask.class_name or None, subject.priority, subject.preemption_policy, written
         )
-        reason = standing(subject, cluster.ranker).reason
+        reason = effective_priority(subject, cluster.ranker).reason
         waiting = not (subject.node or subject.finished or subject.terminating)
     elif isinstance(subject, Reservation):
         stored = StoredRank(None, subject.priority)
@@ -73,7 +73,7 @@ def explain(subject: Subject, cluster: Cluster, at: float, policy: str, written:
         priority = occupant.job.priority if occupant.job else priority
         reason = _group_reason(subject, occupant, stored.priority)
         waiting = any(not (pod.node or pod.finished) for pod in cluster.members(subject))
-    if (terms := cluster.ranker.terms(subject.ref.namespace)) and terms.rule_number >= 0:
+    if (terms := cluster.ranker.namespace_policy(subject.ref.namespace)) and terms.rule_number >= 0:
         policy += f", {describe(terms.rule)}"
     return Explanation(
         subject.ref,

@@ -16,7 +16,7 @@ import structlog
 from webhook.cluster.errors import ClusterError
 from webhook.model.kinds import PRIORITY_CLASSES
 from webhook.model.priority_class import PriorityClass
-from webhook.policy.catalog import Fields, Variant, fields_of
+from webhook.policy.catalog import PrioritySpec, Variant, fields_of
 from webhook.policy.ranker import Ranker
 
 if TYPE_CHECKING:
@@ -52,19 +52,19 @@ class ManagedClasses:
     def __init__(self, api: Api, ranker: Ranker) -> None:
         self._api = api
         self._ranker = ranker
-        self._usable_from: dict[Fields, float] = {}
+        self._usable_from: dict[PrioritySpec, float] = {}
         self._failures: dict[str, str] = {}
         self._changed = asyncio.Event()
         ranker.store.priority_classes.subscribe(self._on_class)
 
-    def usable(self, fields: Fields) -> bool:
+    def usable(self, fields: PrioritySpec) -> bool:
         """By all three fields, so that a class which merely has the right name will not do."""
         return not fields.class_name or self._usable_from.get(fields, math.inf) <= time.monotonic()
 
     def missing(self) -> list[Variant]:
         return [each for each in self._ranker.catalog.variants() if each.fields not in self._usable_from]
 
-    def obstacle(self, fields: Fields) -> str:
+    def obstacle(self, fields: PrioritySpec) -> str:
         """Why a class is not usable, to follow its name in a message."""
         if fields not in self._usable_from and fields.class_name in self._ranker.catalog.classes:
             return "has another value or policy than its name says; delete it, and podrank will recreate it"

@@ -20,6 +20,8 @@ PreemptionPolicy = Literal["Never", "PreemptLowerPriority"]
 NEVER: Final = "Never"
 PREEMPT: Final = "PreemptLowerPriority"
 
+DEFAULT_SCHEDULER = "default-scheduler"
+
 SYSTEM_NAMESPACE = "kube-system"
 SYSTEM_CLASS_PREFIX = "system-"
 

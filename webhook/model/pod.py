@@ -3,12 +3,12 @@
 import math
 
 from webhook.model import names
-from webhook.model.ask import Ask, read_ask
 from webhook.model.group import Membership
 from webhook.model.membership import read_membership
 from webhook.model.meta import NO_LABELS, Key, Labels, OwnerReference, Record, Ref, epoch
 from webhook.model.placement import Placement, Repulsion, read_placement, read_repulsions
 from webhook.model.pod_json import NO_ANNOTATIONS, NO_STATUS, PodJson
+from webhook.model.priority_request import PriorityRequest, read_priority_request
 from webhook.model.quantity import Resources
 from webhook.model.requests import HostPort, effective_requests, host_ports
 from webhook.model.sharing import shared, shared_map
@@ -23,7 +23,7 @@ class Pod(Record):
     uid: str
     requests: Resources
     labels: Labels = NO_LABELS
-    ask: Ask = Ask()
+    ask: PriorityRequest = PriorityRequest()
     priority: int | None = None
     """As stored. None in a manifest that no API server has seen."""
     preemption_policy: names.PreemptionPolicy | None = None
@@ -87,7 +87,7 @@ def read_pod(pod: PodJson) -> Pod:
         uid=metadata.uid or f"{namespace}/{name}",
         requests=shared_map(effective_requests(spec, status)),
         labels=labels,
-        ask=shared(read_ask(pod)),
+        ask=shared(read_priority_request(pod)),
         priority=spec.priority,
         preemption_policy=spec.preemption_policy,
         node=shared(spec.node_name or ""),

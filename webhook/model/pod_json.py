@@ -63,6 +63,7 @@ class PodSpec(Wire):
     resources: Requirements | None = None
     overhead: dict[str, Quantity] | None = None
     node_name: str | None = None
+    scheduler_name: str | None = None
     host_network: bool | None = None
     active_deadline_seconds: int | None = None
     scheduling_group: SchedulingGroup | None = None

@@ -12,7 +12,7 @@ UNCLASSED = "none"
 """The base of a pod that has no class but must not preempt."""
 
 
-class Fields(Record):
+class PrioritySpec(Record):
     """The three pod fields that the API server accepts only as a set, all from one class."""
 
     class_name: str
@@ -20,51 +20,55 @@ class Fields(Record):
     preemption_policy: PreemptionPolicy
 
 
-class Base(Record):
+class BaseClass(Record):
     """A PriorityClass, a tier, or the lack of both."""
 
     name: str
     value: int
     preemption_policy: PreemptionPolicy
-    stock: Fields | None
+    stock: PrioritySpec | None
     """How a pod gets this base without podrank. None for a tier, which only a managed class can give."""
 
     @property
     def is_system(self) -> bool:
         return self.name.startswith(SYSTEM_CLASS_PREFIX)
 
-    def fields(self, policy: PreemptionPolicy) -> Fields:
+    def fields(self, policy: PreemptionPolicy) -> PrioritySpec:
         if self.stock is not None and self.preemption_policy == policy:
             return self.stock
         # A real class may be called "none" too, and its variants must not pass for the lack of a class.
         clashes = self.name == UNCLASSED and self.stock is not None and self.stock.class_name
         spelling = shortened(self.name) if clashes else self.name
-        return Fields(managed_name(spelling, self.value, policy), self.value, policy)
+        return PrioritySpec(managed_name(spelling, self.value, policy), self.value, policy)
 
 
 class Variant(Record):
     """A managed class that has to exist."""
 
-    fields: Fields
+    fields: PrioritySpec
     base: str
     owner: PriorityClass | None
 
 
-def fields_of(priority_class: PriorityClass) -> Fields:
-    return Fields(priority_class.name, priority_class.value, priority_class.preemption_policy)
+def fields_of(priority_class: PriorityClass) -> PrioritySpec:
+    return PrioritySpec(priority_class.name, priority_class.value, priority_class.preemption_policy)
 
 
-def _base_of(priority_class: PriorityClass) -> Base:
-    return Base(
+def _base_of(priority_class: PriorityClass) -> BaseClass:
+    return BaseClass(
         priority_class.name, priority_class.value, priority_class.preemption_policy, fields_of(priority_class)
     )
 
 
 class Catalog:
-    """Never changes: a new policy or class makes a new one."""
+    """All that ranking knows of an installation. It never changes: a new policy or class makes a new one."""
 
-    def __init__(self, policy: Policy, classes: Iterable[PriorityClass]) -> None:
+    def __init__(
+        self, policy: Policy, classes: Iterable[PriorityClass], preempt_for: frozenset[str] = frozenset()
+    ) -> None:
         self.policy = policy
+        self.preempt_for = preempt_for
+        """The schedulers on whose behalf podrank's sidecar preempts."""
         self.classes = {each.name: each for each in (*SYSTEM_CLASSES, *classes)}
         self.tiers = policy.tiers
         own = {name: _base_of(each) for name, each in self.classes.items() if base_in(name) is None}
@@ -73,15 +77,15 @@ class Catalog:
         default = min(defaults, key=lambda each: (each.value, each.name), default=None)
         self.global_default = None if default is None else own.get(default.name) or _base_of(default)
         """The very object that `base` returns for its name."""
-        self.unnamed = self.global_default or Base(UNCLASSED, 0, PREEMPT, Fields("", 0, PREEMPT))
+        self.unnamed = self.global_default or BaseClass(UNCLASSED, 0, PREEMPT, PrioritySpec("", 0, PREEMPT))
         """What the API server gives a pod that names no class."""
         self._bases = {
-            name: Base(name, value, self.unnamed.preemption_policy, None)
+            name: BaseClass(name, value, self.unnamed.preemption_policy, None)
             for name, value in self.tiers.items()
         } | own
         self._by_spelling = {shortened(name): base for name, base in self._bases.items()} | self._bases
 
-    def base(self, name: str) -> Base | None:
+    def base(self, name: str) -> BaseClass | None:
         """A class comes before a tier of the same name. A managed class stands for its base."""
         spelling = base_in(name)
         if spelling is None:

@@ -6,8 +6,8 @@ from webhook.files.yaml_reader import line_of, read_yaml
 from webhook.model.errors import Unreadable
 from webhook.model.text import Misread, as_utf8
 from webhook.policy.schema import Policy
-from webhook.policy.sense import mistakes
 from webhook.policy.shape import Mistake, checked
+from webhook.policy.validation import mistakes
 
 MAX_POLICY_BYTES = 1 << 20
 """What a ConfigMap can hold."""

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from webhook.model import names
-from webhook.model.ask import Ask
 from webhook.model.meta import Record
 from webhook.model.names import NEVER, PREEMPT, PreemptionPolicy
+from webhook.model.priority_request import PriorityRequest
 from webhook.model.quota import Quota
-from webhook.policy.catalog import Base, Catalog, Fields
+from webhook.policy.catalog import BaseClass, Catalog, PrioritySpec
 from webhook.policy.schema import Rule
 
 QUOTED_CHARACTERS = 63
@@ -17,20 +17,29 @@ QUOTED_CHARACTERS = 63
 
 
 class Rank(Record):
-    fields: Fields
-    base: Base
+    fields: PrioritySpec
+    base: BaseClass
     wanted_policy: PreemptionPolicy
-    """Differs from the field only where a quota keeps the pod on its base class."""
+    """Whether it may preempt. The stored field says Never where podrank preempts for it."""
     reason: str
     warnings: tuple[str, ...] = ()
     lowered: bool = False
+
+
+class PolicyChoice(Record):
+    """Whether a pod may preempt, and why."""
+
+    policy: PreemptionPolicy
+    reason: str
+    guessed: bool = False
+    """Nobody asked for this Never: without podrank the pod would preempt."""
 
 
 class Refusal(Record):
     message: str
 
 
-def rank(ask: Ask, rule: Rule, catalog: Catalog, quotas: Sequence[Quota] = ()) -> Rank | Refusal:
+def rank(ask: PriorityRequest, rule: Rule, catalog: Catalog, quotas: Sequence[Quota] = ()) -> Rank | Refusal:
     """`quotas` are those that would count the pod if its class were in their scope."""
     warnings: list[str] = []
     base, reason = _choose_base(ask, rule, catalog, warnings)
@@ -46,21 +55,25 @@ def rank(ask: Ask, rule: Rule, catalog: Catalog, quotas: Sequence[Quota] = ()) -
             base.fields(base.preemption_policy), base, base.preemption_policy, reason, tuple(warnings)
         )
 
-    policy, policy_reason = choose_policy(ask, rule, catalog, base.preemption_policy, warnings)
-    fields = base.fields(policy)
-    ranked = Rank(fields, base, policy, f"{reason}; {policy_reason}", tuple(warnings), excess is not None)
+    choice = choose_policy(ask, rule, catalog, base, warnings)
+    fields, reason = base.fields(choice.policy), f"{reason}; {choice.reason}"
+    if choice.policy == PREEMPT and ask.scheduler in catalog.preempt_for:
+        fields, reason = base.fields(NEVER), f"{reason}, through podrank"
+    ranked = Rank(fields, base, choice.policy, reason, tuple(warnings), excess is not None)
     blocking = [quota for quota in quotas if _counts_differently(quota, ranked, catalog)]
     return _held_back(ranked, blocking, ask, rule, catalog, quotas) if blocking else ranked
 
 
-def stock_fields(base: Base | None, catalog: Catalog) -> Fields:
+def stock_fields(base: BaseClass | None, catalog: Catalog) -> PrioritySpec:
     """What a pod gets by asking the API server alone for `base`. It knows no tiers."""
     if base is not None and base.stock is not None:
         return base.stock
     return catalog.unnamed.fields(catalog.unnamed.preemption_policy)
 
 
-def _choose_base(ask: Ask, rule: Rule, catalog: Catalog, warnings: list[str]) -> tuple[Base, str]:
+def _choose_base(
+    ask: PriorityRequest, rule: Rule, catalog: Catalog, warnings: list[str]
+) -> tuple[BaseClass, str]:
     # The API server has already filled in the global default, so a pod that names it has chosen nothing.
     named = catalog.base(ask.class_name)
     if named is not None and named is not catalog.global_default:
@@ -85,7 +98,7 @@ def _choose_base(ask: Ask, rule: Rule, catalog: Catalog, warnings: list[str]) ->
     return catalog.base(tier) or catalog.unnamed, f"{tier} is the tier for {qos}"
 
 
-def _excess(base: Base, rule: Rule, catalog: Catalog) -> str | None:
+def _excess(base: BaseClass, rule: Rule, catalog: Catalog) -> str | None:
     has_class = base is not catalog.unnamed or catalog.global_default is not None
     if rule.max_priority is not None and base.value > rule.max_priority:
         subject = base.name if has_class else "a pod with no class"
@@ -104,21 +117,28 @@ def _way_out(rule: Rule) -> str:
 
 
 def choose_policy(
-    ask: Ask, rule: Rule, catalog: Catalog, kept: PreemptionPolicy, warnings: list[str]
-) -> tuple[PreemptionPolicy, str]:
-    settings = catalog.policy.preemption_policy
+    ask: PriorityRequest, rule: Rule, catalog: Catalog, base: BaseClass, warnings: list[str]
+) -> PolicyChoice:
+    settings, kept = catalog.policy.preemption_policy, base.preemption_policy
     if not rule.allow_preemption:
-        return NEVER, f"{describe(rule)} forbids preemption"
+        return PolicyChoice(NEVER, f"{describe(rule)} forbids preemption")
     if not settings.enabled:
-        return kept, "the preemption policy transformer is off"
+        return PolicyChoice(kept, "the preemption policy transformer is off")
     for policy in (NEVER, PREEMPT):
         if ask.policy_label == policy:
-            return policy, f"{policy} by label"
+            return PolicyChoice(policy, f"{policy} by label")
     if ask.policy_label is not None:
         warnings.append(_passed_over(names.PREEMPTION_POLICY, ask.policy_label, [NEVER, PREEMPT]))
+    if rule.preemption_policy is not None:
+        policy = kept if rule.preemption_policy == "Keep" else rule.preemption_policy
+        return PolicyChoice(policy, f"{policy} by {describe(rule)}")
+    if base.name in settings.preempting:
+        return PolicyChoice(PREEMPT, f"{PREEMPT} as {base.name} is listed as preempting")
     if settings.default == "Keep":
-        return kept, f"{kept} is kept"
-    return settings.default, f"{settings.default} by default"
+        return PolicyChoice(kept, f"{kept} is kept")
+    return PolicyChoice(
+        settings.default, f"{settings.default} by default", (settings.default, kept) == (NEVER, PREEMPT)
+    )
 
 
 def _counts_differently(quota: Quota, ranked: Rank, catalog: Catalog) -> bool:
@@ -132,7 +152,12 @@ def _counts_differently(quota: Quota, ranked: Rank, catalog: Catalog) -> bool:
 
 
 def _held_back(
-    ranked: Rank, blocking: list[Quota], ask: Ask, rule: Rule, catalog: Catalog, quotas: Sequence[Quota]
+    ranked: Rank,
+    blocking: list[Quota],
+    ask: PriorityRequest,
+    rule: Rule,
+    catalog: Catalog,
+    quotas: Sequence[Quota],
 ) -> Rank | Refusal:
     """Leaves the pod on the class that the quotas were written for."""
     advice = tuple(_quota_advice(quota, ranked) for quota in blocking)

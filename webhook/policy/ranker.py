@@ -1,20 +1,21 @@
 """The policy applied to a cluster: which rule and quotas govern a namespace, and the rank they give."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from webhook.model import names
-from webhook.model.ask import Ask
 from webhook.model.duration import parse_duration
 from webhook.model.meta import Record
 from webhook.model.namespace import Namespace
 from webhook.model.pod_json import PodSpec
+from webhook.model.priority_request import PriorityRequest
 from webhook.model.quota import Quota, scopes_of
 from webhook.model.selector import Requirement, Selector, SelectorJson, read_selector
 from webhook.model.store import Store
 from webhook.policy.catalog import Catalog
 from webhook.policy.rank import Rank, Refusal, rank
-from webhook.policy.schema import NamespaceSelector, Policy, Rule
+from webhook.policy.schema import BudgetMode, GangMode, NamespaceSelector, Policy, Rule
 
 REMEMBERED_RANKS = 20_000
 """Tenants choose the labels that a rank is remembered by, so the memory starts afresh at this size."""
@@ -22,12 +23,15 @@ REMEMBERED_RANKS = 20_000
 NO_RULE = Rule()
 
 
-class Terms(Record):
+class NamespacePolicy(Record):
     """What governs one opted-in namespace."""
 
     rule: Rule
     rule_number: int
     min_runtime: float
+    disruption_budgets: BudgetMode
+    gangs: GangMode
+    """These two are already Prefer and Ignore where the rule allows no protection."""
     quotas: tuple[Quota, ...]
     """Only those scoped by PriorityClass."""
 
@@ -40,11 +44,14 @@ def compile_selector(selector: NamespaceSelector) -> Selector:
 class Ranker:
     """Follows a store, and remembers each answer until something that it rests on changes."""
 
-    def __init__(self, store: Store, policy: Policy, own_namespace: str = "") -> None:
+    def __init__(
+        self, store: Store, policy: Policy, own_namespace: str = "", preempt_for: Collection[str] = ()
+    ) -> None:
+        self.preempt_for = frozenset(preempt_for)
         self.store = store
         self.exempt_namespaces = frozenset({names.SYSTEM_NAMESPACE, own_namespace})
         self._catalog: Catalog | None = None
-        self._terms: dict[str, Terms | None] = {}
+        self._namespace_policies: dict[str, NamespacePolicy | None] = {}
         self._ranks: dict[tuple[Any, ...], Rank | Refusal] = {}
         self._quotas: defaultdict[str, dict[str, Quota]] = defaultdict(dict)
         self.use(policy)
@@ -55,25 +62,25 @@ class Ranker:
     def use(self, policy: Policy) -> None:
         self.policy = policy
         self._selectors = [compile_selector(rule.namespace_selector) for rule in policy.rules]
-        self._terms.clear()
+        self._namespace_policies.clear()
         self._forget_ranks()
 
     @property
     def catalog(self) -> Catalog:
         if self._catalog is None:
-            self._catalog = Catalog(self.policy, self.store.priority_classes)
+            self._catalog = Catalog(self.policy, self.store.priority_classes, self.preempt_for)
         return self._catalog
 
-    def terms(self, namespace: str) -> Terms | None:
+    def namespace_policy(self, namespace: str) -> NamespacePolicy | None:
         """None for a namespace that is unknown, exempt or not opted in."""
-        if namespace not in self._terms:
+        if namespace not in self._namespace_policies:
             known = self.store.namespaces.get(namespace)
             if known is None:
                 return None
-            self._terms[namespace] = self.terms_for(known)
-        return self._terms[namespace]
+            self._namespace_policies[namespace] = self.policy_for(known)
+        return self._namespace_policies[namespace]
 
-    def terms_for(self, namespace: Namespace) -> Terms | None:
+    def policy_for(self, namespace: Namespace) -> NamespacePolicy | None:
         """The same, for a namespace that the store may not hold."""
         if namespace.name in self.exempt_namespaces or namespace.labels.get(names.OPT_IN) != "true":
             return None
@@ -81,20 +88,28 @@ class Ranker:
             (n for n, selector in enumerate(self._selectors) if selector.matches(namespace.labels)), -1
         )
         rule = self.policy.rules[number] if number >= 0 else NO_RULE
-        min_runtime = parse_duration(rule.min_runtime or self.policy.victims.min_runtime)
-        quotas = sorted(self._quotas.get(namespace.name, {}).items())
-        return Terms(rule, number, min_runtime, tuple(quota for _, quota in quotas))
+        victims, quotas = self.policy.victims, self._quotas.get(namespace.name, {})
+        return NamespacePolicy(
+            rule,
+            number,
+            parse_duration(rule.min_runtime or victims.min_runtime),
+            (rule.disruption_budgets or victims.disruption_budgets) if rule.allow_protection else "Prefer",
+            (rule.gangs or victims.gangs) if rule.allow_protection else "Ignore",
+            tuple(quotas[name] for name in sorted(quotas)),
+        )
 
-    def rank(self, ask: Ask, terms: Terms, spec: PodSpec | None = None) -> Rank | Refusal:
+    def rank(
+        self, ask: PriorityRequest, governing: NamespacePolicy, spec: PodSpec | None = None
+    ) -> Rank | Refusal:
         """Without `spec`, a quota with further scopes, such as BestEffort, is taken to count the pod."""
-        quotas = terms.quotas
+        quotas = governing.quotas
         if quotas and spec is not None and any(quota.other_scopes for quota in quotas):
             scopes = scopes_of(spec)
             quotas = tuple(quota for quota in quotas if quota.other_scopes <= scopes)
-        key = (ask, terms.rule_number, quotas)
+        key = (ask, governing.rule_number, quotas)
         known = self._ranks.get(key)
         if known is None:
-            known = rank(ask, terms.rule, self.catalog, quotas)
+            known = rank(ask, governing.rule, self.catalog, quotas)
             if len(self._ranks) >= REMEMBERED_RANKS:
                 self._ranks.clear()
             if ask.is_valid:
@@ -107,7 +122,7 @@ class Ranker:
 
     def _on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
         for namespace in filter(None, (old, new)):
-            self._terms.pop(namespace.name, None)
+            self._namespace_policies.pop(namespace.name, None)
 
     def _on_quota(self, old: Quota | None, new: Quota | None) -> None:
         if old is not None and old.class_terms:
@@ -117,4 +132,4 @@ class Ranker:
         if new is not None and new.class_terms:
             self._quotas[new.namespace][new.name] = new
         for quota in filter(None, (old, new)):
-            self._terms.pop(quota.namespace, None)
+            self._namespace_policies.pop(quota.namespace, None)

@@ -14,6 +14,9 @@ Priority = Annotated[int, Meta(ge=INT32_MIN, le=INT32_MAX)]
 TierValue = Annotated[int, Meta(ge=INT32_MIN, le=HIGHEST_USER_PRIORITY)]
 DURATION = Meta(description="A Go duration, such as 90s, 10m or 1h30m.")
 Duration = Annotated[str, DURATION]
+DefaultPolicy = Literal["Never", "PreemptLowerPriority", "Keep"]
+BudgetMode = Literal["Strict", "Prefer"]
+GangMode = Literal["Whole", "Surplus", "Ignore"]
 
 
 def _about(description: str) -> Meta:
@@ -37,9 +40,10 @@ class PreemptionPolicySection(Section):
     """The preemption policy transformer."""
 
     enabled: bool = True
-    default: Annotated[
-        Literal["Never", "PreemptLowerPriority", "Keep"], _about("For a pod with no preemption-policy label.")
-    ] = "Never"
+    default: Annotated[DefaultPolicy, _about("For a pod with no preemption-policy label.")] = "Never"
+    preempting: Annotated[frozenset[str], _about("Classes and tiers that may preempt without a label.")] = (
+        frozenset()
+    )
 
 
 class JobsSection(Section):
@@ -51,12 +55,10 @@ class JobsSection(Section):
 class VictimsSection(Section):
     """What guards a pod against preemption."""
 
-    disruption_budgets: Annotated[
-        Literal["Strict", "Prefer"], _about("Strict never breaks a PodDisruptionBudget.")
-    ] = "Strict"
-    gangs: Annotated[Literal["Surplus", "Ignore"], _about("Surplus keeps each gang at its minimum.")] = (
-        "Surplus"
-    )
+    disruption_budgets: Annotated[BudgetMode, _about("Strict never breaks a PodDisruptionBudget.")] = "Strict"
+    gangs: Annotated[
+        GangMode, _about("Whole takes a gang's surplus, or all of it. Surplus keeps its minimum.")
+    ] = "Whole"
     min_runtime: Duration = "0s"
     override_priority: Annotated[Priority, _about("A pod at or above this passes podrank's guards.")] = (
         2_000_000_000
@@ -97,6 +99,11 @@ class Rule(Section):
     allow_protection: Annotated[bool, _about("If false, labels, gangs and budgets stop no preemption.")] = (
         True
     )
+    preemption_policy: Annotated[
+        DefaultPolicy | None, _about("For a pod with no preemption-policy label.")
+    ] = None
+    disruption_budgets: Annotated[BudgetMode | None, _about("Replaces victims.disruptionBudgets.")] = None
+    gangs: Annotated[GangMode | None, _about("Replaces victims.gangs.")] = None
     min_runtime: Duration | None = None
 
 
@@ -120,21 +127,20 @@ class Policy(Section):
         return self.mode == "Audit"
 
 
-MAY_BE_BLANK = frozenset(
-    {"priority", "tiers", "preemptionPolicy", "jobs", "victims", "reservations", "rules", "values"}
-)
-"""Keys that may be left with nothing under them. Anywhere else, a blank could lift a limit unseen."""
+def may_be_blank(section: str, key: str) -> bool:
+    """Whether a key may be left with nothing under it. Anywhere else, a blank could lift a limit unseen."""
+    return key != "mode" if section == Policy.__name__ else key in ("tiers", "values")
 
 
 def json_schema() -> dict[str, Any]:
     """For editors. It takes a null exactly where the parser does."""
     definitions = msgspec.json.schema_components([Policy])[1]
-    for definition in definitions.values():
+    for section, definition in definitions.items():
         for key, field in definition["properties"].items():
             if choices := field.pop("anyOf", None):
                 field.update(next(choice for choice in choices if choice != {"type": "null"}))
                 del field["default"]
-            if key in MAY_BE_BLANK:
+            if may_be_blank(section, key):
                 shape = {
                     name: field.pop(name) for name in list(field) if name not in ("description", "default")
                 }

@@ -8,7 +8,7 @@ from msgspec import inspect
 from webhook.model.duration import parse_duration
 from webhook.model.errors import Unreadable
 from webhook.model.text import KeyPath, nearest, needs_quotes, quoted, spell
-from webhook.policy.schema import DURATION, MAY_BE_BLANK, Policy
+from webhook.policy.schema import DURATION, Policy, may_be_blank
 
 _ROOT = inspect.type_info(Policy)
 _WRAPPERS = {
@@ -76,7 +76,7 @@ def _section(given: dict[str, Any], wanted: inspect.StructType, path: KeyPath) -
     return {
         key: checked(value, fields[key].type, (*path, key))
         for key, value in given.items()
-        if value is not None or key not in MAY_BE_BLANK
+        if value is not None or not may_be_blank(wanted.cls.__name__, key)
     }
 
 

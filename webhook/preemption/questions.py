@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from webhook.model.ask import Ask
 from webhook.model.group import Dialect, PodGroup
 from webhook.model.pod import Pod
+from webhook.model.priority_request import PriorityRequest
 from webhook.preemption.judging.jobs import job_of
 from webhook.preemption.judging.occupant import Occupant
 from webhook.preemption.judging.preemptor import Preemptor
@@ -29,9 +29,11 @@ def _spokesman(group: PodGroup, cluster: Cluster) -> Preemptor:
         return max(members, key=lambda each: (not each.subject.node, each.effective, each.subject.name))
     job = job_of(group, cluster.ranker)
     priority = job.priority if job else 0
-    stand_in = Pod(group.namespace, group.name, "", {}, ask=Ask(group.class_name), priority=priority)
+    stand_in = Pod(
+        group.namespace, group.name, "", {}, ask=PriorityRequest(group.class_name), priority=priority
+    )
     preemptor = cluster.preemptor(stand_in, group)
-    terms = cluster.ranker.terms(group.namespace)
+    terms = cluster.ranker.namespace_policy(group.namespace)
     may_preempt = not group.parse_error and (terms is None or terms.rule.allow_preemption)
     return replace(preemptor, effective=priority, may_preempt=may_preempt, overrides=False)
 

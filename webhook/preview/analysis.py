@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from webhook.model import names
-from webhook.model.ask import Ask
 from webhook.model.namespace import named_namespace
+from webhook.model.priority_request import PriorityRequest
 from webhook.model.quantity import add_into
 from webhook.model.text import counted
 from webhook.policy import rank
-from webhook.policy.catalog import Fields
+from webhook.policy.catalog import PrioritySpec
 from webhook.policy.ranker import Ranker
 from webhook.preemption.state.cluster import Cluster
 from webhook.preview.conflicts import find_conflicts
@@ -48,7 +48,7 @@ def preview(
     )
 
 
-def _rank(fields: Fields) -> Rank:
+def _rank(fields: PrioritySpec) -> Rank:
     return Rank(fields.class_name, fields.priority, fields.preemption_policy)
 
 
@@ -112,16 +112,20 @@ def _notes(
     store = ranker.store
     if ranker.policy.audits:
         yield "The policy is in Audit mode, which changes nothing. This shows it as if enforced."
-    if only is not None and ranker.terms(only) is None:
+    if only is not None and ranker.namespace_policy(only) is None:
         yield f"Namespace {only} has not opted in. To see what that would do, add --opt-in {only}."
-    elif not any(ranker.terms(namespace.name) for namespace in store.namespaces):
+    elif not any(ranker.namespace_policy(namespace.name) for namespace in store.namespaces):
         yield "No namespace has opted in. To see what that would do, add --opt-in NAME."
     if unreadable := sum(bool(pod.parse_error) for pod in store.pods):
         yield f"Left out: {counted(unreadable, 'pod')} that could not be read."
 
     # Pods that do not exist yet are in no workload, and a tenant can ask for the right to preempt.
-    asking = Ask(policy_label=names.PREEMPT)
-    ranks = {name: ranker.rank(asking, terms) for name in sorted(opting_in) if (terms := ranker.terms(name))}
+    asking = PriorityRequest(policy_label=names.PREEMPT)
+    ranks = {
+        name: ranker.rank(asking, terms)
+        for name in sorted(opting_in)
+        if (terms := ranker.namespace_policy(name))
+    }
     reach = {
         name: ranked.fields.priority
         for name, ranked in ranks.items()
@@ -129,7 +133,7 @@ def _notes(
     }
     if reach:
         name = max(reach, key=reach.__getitem__)
-        outside = [each for each in workloads if ranker.terms(each.namespace) is None]
+        outside = [each for each in workloads if ranker.namespace_policy(each.namespace) is None]
         if below := sum(len(each.evictable) for each in outside if each.lowest < reach[name]):
             yield (
                 f"A new pod in {name} can rank {reach[name]}, above {counted(below, 'running pod')} in "

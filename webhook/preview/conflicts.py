@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from webhook.model.ask import Ask
 from webhook.model.priority_class import PriorityClass
+from webhook.model.priority_request import PriorityRequest
 from webhook.model.quota import Quota
 from webhook.model.text import counted
 from webhook.policy.catalog import Catalog
@@ -17,7 +17,7 @@ from webhook.preview.report import Conflict
 from webhook.preview.workloads import Workload
 
 
-def quota_advice(quota: Quota, ask: Ask, rule: Rule, catalog: Catalog) -> list[str]:
+def quota_advice(quota: Quota, ask: PriorityRequest, rule: Rule, catalog: Catalog) -> list[str]:
     """What admission says to a pod that the quota keeps from its rank, or gets refused. Else nothing."""
     free, held = rank(ask, rule, catalog), rank(ask, rule, catalog, [quota])
     if isinstance(free, Refusal):
@@ -51,7 +51,7 @@ def find_conflicts(workloads: Sequence[Workload], ranker: Ranker) -> Iterator[Co
 def _quotas(workloads: Sequence[Workload], ranker: Ranker) -> Iterator[Conflict]:
     held: defaultdict[str, list[list[str]]] = defaultdict(list)
     for workload in workloads:
-        if workload.ranked is not None and (terms := ranker.terms(workload.namespace)):
+        if workload.ranked is not None and (terms := ranker.namespace_policy(workload.namespace)):
             for quota in terms.quotas:
                 if advice := quota_advice(quota, workload.ask, terms.rule, ranker.catalog):
                     held[f"{workload.namespace}/{quota.name}"].append(advice)

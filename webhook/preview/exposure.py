@@ -13,7 +13,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from webhook.model.names import PREEMPT
-from webhook.policy.catalog import Fields
+from webhook.policy.catalog import PrioritySpec
 from webhook.preemption.judging.preemptor import Preemptor, pod_preemptor
 from webhook.preemption.judging.reasons import Reason
 from webhook.preemption.judging.verdicts import judge
@@ -47,7 +47,7 @@ class _Threat:
     pools: Sequence[_Pool]
 
 
-def _reach(fields: Fields | None) -> float:
+def _reach(fields: PrioritySpec | None) -> float:
     """It may evict what is below this."""
     return fields.priority if fields and fields.preemption_policy == PREEMPT else -math.inf
 
@@ -80,7 +80,7 @@ class Exposure:
             for reach in {_reach(workload.before) for workload in workloads}
         }
 
-    def _next_pod(self, workload: Workload, fields: Fields) -> Preemptor:
+    def _next_pod(self, workload: Workload, fields: PrioritySpec) -> Preemptor:
         pod = replace(
             workload.sample,
             ask=replace(workload.ask, class_name=fields.class_name),

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import msgspec
 
-from webhook.model.ask import Ask
 from webhook.model.kinds import PODS
 from webhook.model.meta import Ref
 from webhook.model.pod import Pod, read_pod
 from webhook.model.pod_json import PodJson
+from webhook.model.priority_request import PriorityRequest
 from webhook.policy.catalog import UNCLASSED, Catalog
 from webhook.policy.managed import base_in
 
@@ -30,7 +30,7 @@ class Origins:
             self.reasons[pod.ref] = sys.intern(annotations.reason)
         return pod
 
-    def successor(self, pod: Pod, catalog: Catalog) -> Ask:
+    def successor(self, pod: Pod, catalog: Catalog) -> PriorityRequest:
         """What its replacement will ask for: the class in its template, not the one that podrank gave it."""
         if came_with := _CAME_WITH.search(self.reasons.get(pod.ref, "")):
             class_name = came_with[1] or ""

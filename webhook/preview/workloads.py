@@ -5,9 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from webhook.model.ask import Ask
 from webhook.model.pod import Pod
-from webhook.policy.catalog import Fields
+from webhook.model.priority_request import PriorityRequest
+from webhook.policy.catalog import PrioritySpec
 from webhook.policy.rank import Rank, Refusal
 from webhook.policy.ranker import Ranker
 from webhook.preview.origins import Origins
@@ -26,8 +26,8 @@ class Workload:
     sample: Pod
     pods: list[Pod]
     """Those that have not finished."""
-    ask: Ask
-    before: Fields
+    ask: PriorityRequest
+    before: PrioritySpec
     ranked: Rank | Refusal | None
     """None where podrank would not touch its pods."""
     missing_class: str = ""
@@ -37,7 +37,7 @@ class Workload:
         return f"{self.namespace}/{self.kind.lower()}/{self.name}"
 
     @cached_property
-    def after(self) -> Fields | None:
+    def after(self) -> PrioritySpec | None:
         if self.ranked is None:
             return self.before
         return self.ranked.fields if isinstance(self.ranked, Rank) else None
@@ -68,13 +68,13 @@ def owner_of(pod: Pod) -> tuple[str, str]:
 
 def find_workloads(ranker: Ranker, origins: Origins) -> list[Workload]:
     catalog = ranker.catalog
-    groups: defaultdict[tuple[str, str, str, Ask, Fields], list[Pod]] = defaultdict(list)
+    groups: defaultdict[tuple[str, str, str, PriorityRequest, PrioritySpec], list[Pod]] = defaultdict(list)
     for pod in ranker.store.pods:
         kind, name = owner_of(pod)
         # Between its runs, finished pods are all that shows of a CronJob.
         if not pod.parse_error and (kind == "CronJob" or not pod.finished):
             named = catalog.classes.get(pod.ask.class_name) or catalog.unnamed
-            before = Fields(
+            before = PrioritySpec(
                 pod.ask.class_name,
                 named.value if pod.priority is None else pod.priority,
                 pod.preemption_policy or named.preemption_policy,
@@ -86,7 +86,7 @@ def find_workloads(ranker: Ranker, origins: Origins) -> list[Workload]:
         live = sorted((pod for pod in pods if not pod.finished), key=lambda pod: pod.name)
         workload = Workload(namespace, kind, name, pods[0], live, ask, before, None)
         # A pod that a Node controls is a mirror pod.
-        if (terms := ranker.terms(namespace)) is not None and kind != "Node":
+        if (terms := ranker.namespace_policy(namespace)) is not None and kind != "Node":
             if ask.class_name and catalog.base(ask.class_name) is None:
                 workload.missing_class = ask.class_name
             else:

@@ -22,7 +22,7 @@ def check(
     """Read policy files as the servers would, and name the first mistake."""
     from webhook.cli.files import load_policy
     from webhook.model.text import counted
-    from webhook.policy.sense import doubts
+    from webhook.policy.validation import doubts
 
     if not (files or flagged):
         fail("name a policy file, as in: podrank policy check policy.yaml")

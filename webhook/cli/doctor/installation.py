@@ -17,7 +17,7 @@ from webhook.cluster.listing import list_into
 from webhook.model.kinds import ADMISSION_KINDS
 from webhook.model.store import Store
 from webhook.policy.parse import InvalidPolicy, parse_policy
-from webhook.policy.ranker import Ranker, Terms
+from webhook.policy.ranker import NamespacePolicy, Ranker
 from webhook.policy.schema import Policy
 
 if TYPE_CHECKING:
@@ -65,9 +65,9 @@ class Installation:
         return None
 
     @property
-    def opted_in(self) -> dict[str, Terms]:
+    def opted_in(self) -> dict[str, NamespacePolicy]:
         namespaces = sorted(each.name for each in self.ranker.store.namespaces)
-        return {name: terms for name in namespaces if (terms := self.ranker.terms(name))}
+        return {name: terms for name in namespaces if (terms := self.ranker.namespace_policy(name))}
 
     @property
     def read_logs(self) -> str:

@@ -7,13 +7,13 @@ from webhook.cli.doctor.findings import Finding, failure, listed, ok, warning
 from webhook.cli.doctor.installation import Installation
 from webhook.cli.options import POLICY_CONFIG_MAP
 from webhook.model import names
-from webhook.model.ask import Ask
-from webhook.policy.catalog import Base, Catalog, fields_of
+from webhook.model.priority_request import PriorityRequest
+from webhook.policy.catalog import BaseClass, Catalog, fields_of
 from webhook.policy.managed import base_in
 from webhook.policy.rank import Rank, describe, rank
 from webhook.preview.conflicts import overtaken, quota_advice
 
-UNNAMED = (Ask(), Ask(best_effort=True))
+UNNAMED = (PriorityRequest(), PriorityRequest(best_effort=True))
 """The two kinds of pod that ask for nothing."""
 
 
@@ -79,7 +79,7 @@ async def check_quotas(podrank: Installation) -> AsyncIterator[Finding]:
 async def check_overtaken(podrank: Installation) -> AsyncIterator[Finding]:
     """A class that was made to outrank ordinary pods may now be below them."""
     catalog = podrank.ranker.catalog
-    lifted: defaultdict[Base, list[str]] = defaultdict(list)
+    lifted: defaultdict[BaseClass, list[str]] = defaultdict(list)
     for namespace, terms in podrank.opted_in.items():
         ranks = (rank(ask, terms.rule, catalog) for ask in UNNAMED)
         if tiers := [
@@ -100,7 +100,7 @@ async def check_overtaken(podrank: Installation) -> AsyncIterator[Finding]:
         yield ok("No tier overtakes one of your classes.")
 
 
-def _ask_for(name: str, catalog: Catalog) -> Ask:
+def _ask_for(name: str, catalog: Catalog) -> PriorityRequest:
     if base_in(name) and name.endswith(".preempt"):
-        return Ask(class_name=name, policy_label=names.PREEMPT)
-    return Ask(class_name=name) if name in catalog.classes else Ask(tier_label=name)
+        return PriorityRequest(class_name=name, policy_label=names.PREEMPT)
+    return PriorityRequest(class_name=name) if name in catalog.classes else PriorityRequest(tier_label=name)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from webhook.model.meta import Metadata, NoAnnotations, Wire
 from webhook.model.pod_json import Container, PodJson, Requirements
 from webhook.model.quantity import Quantity
-from webhook.policy.catalog import Catalog, Fields, fields_of
+from webhook.policy.catalog import Catalog, PrioritySpec, fields_of
 from webhook.policy.rank import Refusal, stock_fields
 
 
@@ -47,7 +47,7 @@ def with_default_requests(pod: PodJson, defaults: dict[str, Quantity]) -> PodJso
     return replace(pod, spec=replace(pod.spec, containers=tuple(map(filled, pod.spec.containers or ()))))
 
 
-def filled_in(pod: PodJson, catalog: Catalog) -> Fields | Refusal:
+def filled_in(pod: PodJson, catalog: Catalog) -> PrioritySpec | Refusal:
     """The Priority plugin: it copies the class's values, and refuses a pod that states others."""
     spec = pod.spec
     name = spec.priority_class_name
@@ -72,7 +72,7 @@ def filled_in(pod: PodJson, catalog: Catalog) -> Fields | Refusal:
     return fields
 
 
-def with_fields(pod: PodJson, fields: Fields) -> PodJson:
+def with_fields(pod: PodJson, fields: PrioritySpec) -> PodJson:
     spec = replace(
         pod.spec,
         priority_class_name=fields.class_name or None,

@@ -144,7 +144,7 @@ class DryRun:
         fields = filled_in(pod, self._ranker.catalog)
         if isinstance(fields, Refusal):
             return _with_outcome(about, Refused(fields.message))
-        terms = self._ranker.terms(about.namespace)
+        terms = self._ranker.namespace_policy(about.namespace)
         outcome: Outcome
         if mirror:
             outcome = Unchanged("a mirror pod only reflects what its node runs")

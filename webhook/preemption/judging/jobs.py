@@ -3,9 +3,9 @@
 from webhook.model.group import Dialect, GroupKey, PodGroup
 from webhook.model.meta import Record
 from webhook.model.names import INT32_MAX
+from webhook.policy.effective import is_tier
 from webhook.policy.managed import base_in
 from webhook.policy.ranker import Ranker
-from webhook.policy.standing import is_tier
 
 
 class Job(Record):
@@ -20,7 +20,7 @@ def job_of(group: PodGroup | None, ranker: Ranker) -> Job | None:
     """None for the other dialects, whose groups have no priority."""
     if group is None or group.dialect is not Dialect.BATCH:
         return None
-    catalog, terms = ranker.catalog, ranker.terms(group.namespace)
+    catalog, terms = ranker.catalog, ranker.namespace_policy(group.namespace)
     priority = (
         INT32_MAX if group.parse_error else (catalog.classes.get(group.class_name) or catalog.unnamed).value
     )

@@ -12,8 +12,8 @@ from webhook.model.pod import Pod
 from webhook.model.quantity import Resources, add_into, raise_to
 from webhook.model.requests import HostPort
 from webhook.model.reservation import Reservation
+from webhook.policy.effective import effective_priority
 from webhook.policy.ranker import Ranker
-from webhook.policy.standing import standing
 from webhook.preemption.judging.jobs import Job, job_of
 from webhook.preemption.judging.ledger import Ledger
 from webhook.preemption.judging.limits import BudgetLimit, Gang, Limit
@@ -54,14 +54,18 @@ def eviction_order(occupant: Occupant) -> tuple[bool, int, float, str]:
 def pod_occupant(
     pod: Pod, ranker: Ranker, ledger: Ledger, inside: Reservation | None, promised: bool
 ) -> Occupant:
-    rank, terms, settings = standing(pod, ranker), ranker.terms(pod.namespace), ranker.policy.victims
+    rank, terms, settings = (
+        effective_priority(pod, ranker),
+        ranker.namespace_policy(pod.namespace),
+        ranker.policy.victims,
+    )
     may_protect = terms is not None and terms.rule.allow_protection
     going = pod.terminating or promised
     gang = ledger.gang(pod.membership.group) if pod.membership else None
     budgets = () if going else ledger.budgets_of(pod)
     strict = may_protect and settings.disruption_budgets == "Strict"
     binding: tuple[Limit, ...] = budgets if strict else ()
-    if gang is not None and may_protect and settings.gangs == "Surplus":
+    if gang is not None and may_protect and settings.gangs != "Ignore":
         binding = (gang, *binding)
 
     guard = None
@@ -145,7 +149,7 @@ def group_occupant(group: PodGroup, members: Sequence[Occupant], ranker: Ranker)
         max((member.effective for member in members), default=empty),
         total_requests(members),
         job=job,
-        opted_in=ranker.terms(group.namespace) is not None,
+        opted_in=ranker.namespace_policy(group.namespace) is not None,
         guard=Reason.SYSTEM_CRITICAL if group.namespace == names.SYSTEM_NAMESPACE else None,
         parse_error=group.parse_error,
     )

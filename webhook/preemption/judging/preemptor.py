@@ -4,9 +4,9 @@ from webhook.model import names
 from webhook.model.meta import Record
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
+from webhook.policy.effective import effective_priority
 from webhook.policy.ranker import Ranker
 from webhook.policy.schema import ReservationsSection
-from webhook.policy.standing import standing
 from webhook.preemption.judging.jobs import Job
 
 
@@ -34,7 +34,7 @@ def overrides(pod: Pod, ranker: Ranker) -> bool:
 
 
 def pod_preemptor(pod: Pod, ranker: Ranker, job: Job | None = None) -> Preemptor:
-    rank, policy = standing(pod, ranker), ranker.policy
+    rank, policy = effective_priority(pod, ranker), ranker.policy
     if not policy.jobs.enable_preemptable:
         job = None
     return Preemptor(

@@ -26,7 +26,7 @@ from webhook.model.quota import Quota
 from webhook.model.reservation import ReservationJson
 from webhook.model.store import Table
 from webhook.policy.managed import base_in
-from webhook.policy.ranker import Ranker, Terms
+from webhook.policy.ranker import NamespacePolicy, Ranker
 from webhook.server.http import Failure
 from webhook.server.service import Context
 
@@ -80,7 +80,7 @@ class Admitter:
 
     async def _admit_pod(self, pod: PodJson, namespace: str, deadline: float) -> Outcome:
         spec, classes = pod.spec, self.classes
-        terms = self.ranker.terms(namespace)
+        terms = self.ranker.namespace_policy(namespace)
         live = None if terms else await self._read_namespace(namespace, deadline)
         if not (terms := terms or self._terms(namespace, live)):
             return _NOT_OPTED_IN
@@ -100,10 +100,10 @@ class Admitter:
                 raise _class_failure(fields.class_name, classes.obstacle(fields))
         return _NOT_OPTED_IN
 
-    def _terms(self, namespace: str, live: _LiveNamespace | None) -> Terms | None:
+    def _terms(self, namespace: str, live: _LiveNamespace | None) -> NamespacePolicy | None:
         if live is None:
-            return self.ranker.terms(namespace)
-        terms = self.ranker.terms_for(live.namespace)
+            return self.ranker.namespace_policy(namespace)
+        terms = self.ranker.policy_for(live.namespace)
         return terms and replace(terms, quotas=live.quotas)
 
     def _agrees_with_cache(self, spec: PodSpec) -> bool:
@@ -133,7 +133,7 @@ class Admitter:
         if name in self.ranker.exempt_namespaces:
             return None
         namespace = await self._read(NAMESPACES, name, deadline)
-        if self._api is None or namespace is None or self.ranker.terms_for(namespace) is None:
+        if self._api is None or namespace is None or self.ranker.policy_for(namespace) is None:
             return None
         # A quota applied together with the namespace would be missing from the cache as well.
         quotas: Table[Quota] = Table()

@@ -5,7 +5,7 @@ import pytest
 from sandbox import objects
 from tests.support.clusters import MAY_PREEMPT, cluster_of, read, running
 from tests.support.ranks import NEVER, PREEMPT, TIER
-from webhook.policy.standing import standing
+from webhook.policy.effective import effective_priority
 
 HIGH = objects.priority_class("high", 1000)
 KEEP = {"preemptionPolicy": {"default": "Keep"}}
@@ -113,5 +113,5 @@ def case(name, pod, expected, *others, policy=None):
     ],
 )
 def test_stored_and_effective_priority_policy_and_whether_it_is_a_tier(pod, others, policy, expected):
-    found = standing(read(pod), cluster_of(*others, policy=policy).ranker)
+    found = effective_priority(read(pod), cluster_of(*others, policy=policy).ranker)
     assert (found.stored, found.effective, found.preemption_policy, found.from_tier) == expected
