@@ -1,14 +1,21 @@
 """Everything that commands print goes through here, so that a name or label can never act on a terminal."""
 
+import io
 import json
 import os
 import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, NoReturn, TextIO
+from itertools import accumulate
+from typing import Literal, NamedTuple, NoReturn
 
+import msgspec
 import typer
+import yaml
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
 
 BAD_INPUT = 2
 """As for a wrong flag. 1 is kept for "the answer is no"."""
@@ -16,13 +23,19 @@ BAD_INPUT = 2
 _READER_GONE = 141
 """As a shell reports SIGPIPE."""
 
-_GAP = "   "
-_NARROWEST_LAST_COLUMN = 36
+LONGEST_CELL = 320
+"""A kind and the longest valid name. Every row is padded to a column's longest cell."""
+LONGEST_PROSE = 4000
+_UNWRAPPED = 1 << 16
+_GAP = 3
+_NARROWEST_PROSE = 36
 
 Colour = Literal["red", "yellow", "green"]
 
 
 class Cell(NamedTuple):
+    """A table's cell, where it needs a colour."""
+
     text: str
     colour: Colour | None = None
 
@@ -31,9 +44,23 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def _paint(text: str, stream: TextIO, colour: Colour | None = None, bold: bool = False) -> str:
-    plain = not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return text if plain or not (colour or bold) else typer.style(text, fg=colour, bold=bold or None)
+def _text(text: str, style: str | None = None, longest: int = LONGEST_PROSE) -> Text:
+    """Rich reads markup in a str, and never in a Text."""
+    shown = printable(text[: longest + 1])
+    return Text.assemble((shown if len(shown) <= longest else f"{shown[:longest]}...", style or ""))
+
+
+def _lines(content: RenderableType, width: int, stderr: bool = False) -> list[str]:
+    stream, page = sys.stderr if stderr else sys.stdout, io.StringIO()
+    coloured = stream.isatty() and not os.environ.get("NO_COLOR")
+    # Given a height too, rich keeps to this width on a dumb terminal.
+    Console(file=page, width=width, height=1, force_terminal=coloured).print(content)
+    return [line.rstrip() for line in page.getvalue().splitlines()]
+
+
+def _width(even_in_a_pipe: bool = False) -> int:
+    """Text is wrapped only for a person: in a pipe, one row stays one line."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() or even_in_a_pipe else _UNWRAPPED
 
 
 def write(text: str) -> None:
@@ -48,83 +75,64 @@ def write(text: str) -> None:
         fail(f"standard output: {error.strerror}")
 
 
-def _width(even_in_a_pipe: bool = False) -> int:
-    """Text is wrapped only for a person: in a pipe, one row stays one line."""
-    if sys.stdout.isatty() or even_in_a_pipe:
-        return shutil.get_terminal_size().columns
-    return sys.maxsize
-
-
-def _wrapped(text: str, width: int) -> list[str]:
-    if len(text) <= width:
-        return [text]
-    return textwrap.wrap(text, max(width, 1), break_long_words=False, break_on_hyphens=False) or [""]
-
-
-def say(text: str = "") -> None:
-    write("\n".join(_wrapped(printable(text), _width())))
+def say(text: str = "", style: str | None = None) -> None:
+    write("\n".join(_lines(_text(text, style), _width())))
 
 
 def heading(text: str, first: bool = False) -> None:
-    write(("" if first else "\n") + _paint(printable(text), sys.stdout, bold=True))
+    if not first:
+        say()
+    say(text, "bold")
+
+
+def _complain(label: Text, text: str) -> None:
+    typer.echo(_lines(label + _text(text), _UNWRAPPED, stderr=True)[0], err=True)
 
 
 def warn(text: str) -> None:
-    typer.echo(f"{_paint('warning:', sys.stderr, 'yellow')} {printable(text)}", err=True)
+    _complain(_text("warning: ", "yellow"), text)
 
 
 def fail(text: str) -> NoReturn:
-    typer.echo(f"{_paint('error:', sys.stderr, 'red')} {printable(text)}", err=True)
+    _complain(_text("error: ", "red"), text)
     raise typer.Exit(BAD_INPUT)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str | Cell]], wrap_in_a_pipe: bool = False) -> None:
     """As kubectl's. The last column is prose, and wraps. Columns with no room move below their row."""
-    cells = [
-        [
-            Cell(printable(each)) if isinstance(each, str) else Cell(printable(each.text), each.colour)
-            for each in row
-        ]
-        for row in ([header, *rows] if header else rows)
-    ]
-    widths = [max(len(cell.text) for cell in column) for column in zip(*cells, strict=True)][:-1]
-    room = _width(wrap_in_a_pipe)
-    while header and len(widths) > 1 and sum(widths) + len(_GAP) * (len(widths) - 1) > room:
-        widths.pop()
-    indent = sum(widths) + len(_GAP) * len(widths)
-    below = len(widths) < len(header) - 1 or room - indent < _NARROWEST_LAST_COLUMN
-    margin = len(_GAP) if below else indent
-    lines = []
-    for number, (*leading, last) in enumerate(cells):
-        is_header = bool(header) and number == 0
-        start = "".join(
-            _paint(cell.text, sys.stdout, cell.colour, is_header) + " " * (width - len(cell.text)) + _GAP
-            for cell, width in zip(leading, widths, strict=False)
-        )
-        moved = [
-            Cell(f"{name.lower()}: {cell.text}", cell.colour)
-            for name, cell in list(zip(header, leading, strict=False))[len(widths) :]
-            if cell.text not in ("", "-")
-        ]
-        prose = [
-            _paint(line, sys.stdout, cell.colour, is_header)
-            for cell in (*moved, last)
-            for line in _wrapped(cell.text, room - margin)
-        ]
-        first = "" if below else prose.pop(0)
-        lines.append((start + first).rstrip())
-        lines += [] if below and is_header else [" " * margin + line for line in prose if line]
-    write("\n".join(lines))
+    texts = [[_text(title, "bold") for title in header]] if header else []
+    for row in rows:
+        *leading, prose = (Cell(each) if isinstance(each, str) else each for each in row)
+        texts.append([*(_text(*cell, LONGEST_CELL) for cell in leading), _text(*prose)])
+    if not texts:
+        return
+    width = _width(wrap_in_a_pipe)
+    widths = [max(cell.cell_len for cell in column) + _GAP for column in zip(*texts, strict=True)][:-1]
+    if not header or width - sum(widths) >= _NARROWEST_PROSE:
+        write("\n".join(_lines(_grid(texts), width)))
+        return
+    kept = max(1, sum(end - _GAP <= width for end in accumulate(widths)))
+    titles, *starts = _lines(_grid([row[:kept] for row in texts]), _UNWRAPPED)
+    lines = [titles]
+    for start, row in zip(starts, texts[1:], strict=True):
+        moved = zip(header[kept:], row[kept:-1], strict=False)
+        below = [Text(f"{title.lower()}: ") + cell for title, cell in moved if cell.plain not in ("", "-")]
+        lines += [start, *_lines(Padding.indent(Group(*below, row[-1]), _GAP), width)]
+    write("\n".join(filter(None, lines)))
+
+
+def _grid(rows: Sequence[Sequence[Text]]) -> Table:
+    columns = (*(Column(no_wrap=True) for _ in rows[0][1:]), Column(overflow="fold"))
+    grid = Table.grid(*columns, padding=(0, _GAP, 0, 0))
+    for row in rows:
+        grid.add_row(*row)
+    return grid
 
 
 def emit(value: object, form: str) -> None:
     """As JSON or YAML, in ASCII."""
-    import msgspec
-
     text = json.dumps(msgspec.to_builtins(value))
     if form == "json":
         write(msgspec.json.format(text, indent=2))
-        return
-    import yaml
-
-    write(yaml.dump(json.loads(text), Dumper=yaml.CSafeDumper, sort_keys=False).removesuffix("\n"))
+    else:
+        write(yaml.dump(json.loads(text), Dumper=yaml.CSafeDumper, sort_keys=False).removesuffix("\n"))
