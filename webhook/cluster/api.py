@@ -14,7 +14,11 @@ from webhook.cluster.client_library import ApiClient, Configuration, config
 from webhook.cluster.errors import ClusterError
 
 CALL_SECONDS = 10.0
+WRITE_SECONDS = 4.0
+"""Less than the 5 s between a leader's last act and the earliest that another can take the Lease."""
 CONNECT_SECONDS = 5.0
+CONNECTIONS = 256
+"""Each watch holds one."""
 MAX_LINE_BYTES = 16 * 2**20
 """etcd stores at most 1.5 MiB an object by default; JSON escapes can multiply that by six."""
 
@@ -45,6 +49,50 @@ class Api:
         timeout = aiohttp.ClientTimeout(total=seconds, connect=CONNECT_SECONDS)
         async with self._open(method, path, body, query, content_type, timeout) as response:
             return await response.read()
+
+    async def get_or_none(
+        self, path: str, query: Query | None = None, seconds: float = CALL_SECONDS
+    ) -> bytes | None:
+        try:
+            return await self.call("GET", path, query=query, seconds=seconds)
+        except ClusterError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def create(
+        self, path: str, body: object, query: Query | None = None, seconds: float = WRITE_SECONDS
+    ) -> bytes:
+        return await self._write("POST", path, body, query, "application/json", seconds)
+
+    async def merge_patch(
+        self, path: str, body: object, query: Query | None = None, seconds: float = WRITE_SECONDS
+    ) -> bytes:
+        return await self._write("PATCH", path, body, query, "application/merge-patch+json", seconds)
+
+    async def strategic_patch(
+        self, path: str, body: object, query: Query | None = None, seconds: float = WRITE_SECONDS
+    ) -> bytes:
+        """Merges a built-in kind's lists by key, as for one of a pod's conditions."""
+        content_type = "application/strategic-merge-patch+json"
+        return await self._write("PATCH", path, body, query, content_type, seconds)
+
+    async def json_patch(
+        self, path: str, body: object, query: Query | None = None, seconds: float = WRITE_SECONDS
+    ) -> bytes:
+        return await self._write("PATCH", path, body, query, "application/json-patch+json", seconds)
+
+    async def delete(
+        self, path: str, body: object = None, query: Query | None = None, seconds: float = WRITE_SECONDS
+    ) -> bytes:
+        return await self._write("DELETE", path, body, query, "application/json", seconds)
+
+    async def _write(
+        self, method: str, path: str, body: object, query: Query | None, content_type: str, seconds: float
+    ) -> bytes:
+        # The server is given the limit too, or it would carry on with a call that we have given up on.
+        limited = {**(query or {}), "timeout": f"{seconds:g}s"}
+        return await self.call(method, path, body, limited, content_type, seconds)
 
     @asynccontextmanager
     async def stream(
@@ -110,6 +158,7 @@ async def connect(kubeconfig: Path | None, context: str | None = None) -> AsyncI
     settings = Configuration()
     # Python 3.13 would refuse cluster CAs that lack key identifiers, as older EKS ones do. Go accepts them.
     settings.disable_strict_ssl_verification = True
+    settings.connection_pool_maxsize = CONNECTIONS
     source = "the pod's service account (outside a cluster, give --kubeconfig or --snapshot)"
 
     async def load_credentials() -> None:

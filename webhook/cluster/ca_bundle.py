@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 import msgspec
 
-from webhook.cluster.errors import ClusterError
+from webhook.cluster.paths import resource_path
 from webhook.model.meta import Wire
 
 if TYPE_CHECKING:
     from webhook.cluster.api import Api
-
-COLLECTION = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 
 
 class _Metadata(Wire):
@@ -46,12 +43,8 @@ class Configuration(Wire):
 
 
 async def read_configuration(api: Api, name: str) -> Configuration | None:
-    try:
-        return msgspec.json.decode(await api.call("GET", _path(name)), type=Configuration)
-    except ClusterError as error:
-        if error.status == 404:
-            return None
-        raise
+    body = await api.get_or_none(_path(name))
+    return None if body is None else msgspec.json.decode(body, type=Configuration)
 
 
 async def publish(api: Api, configuration: Configuration, bundle: bytes) -> bool:
@@ -65,10 +58,9 @@ async def publish(api: Api, configuration: Configuration, bundle: bytes) -> bool
     if changes:
         metadata = configuration.metadata
         unchanged = {"op": "replace", "path": "/metadata/resourceVersion", "value": metadata.resource_version}
-        patch = [unchanged, *changes]
-        await api.call("PATCH", _path(metadata.name), patch, content_type="application/json-patch+json")
+        await api.json_patch(_path(metadata.name), [unchanged, *changes])
     return bool(changes)
 
 
 def _path(name: str) -> str:
-    return f"{COLLECTION}/{quote(name, safe='')}"
+    return resource_path("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", name=name)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 import msgspec
 
-from webhook.cluster.errors import ClusterError
+from webhook.cluster.paths import resource_path
 from webhook.model.meta import Wire
 
 if TYPE_CHECKING:
@@ -38,17 +37,13 @@ class Stored(Wire):
 class CertificateSecret:
     def __init__(self, api: Api, namespace: str, name: str) -> None:
         self._api, self._name = api, name
-        self._collection = f"/api/v1/namespaces/{quote(namespace, safe='')}/secrets"
-        self._path = f"{self._collection}/{quote(name, safe='')}"
+        self._collection = resource_path("v1", "secrets", namespace)
+        self._path = resource_path("v1", "secrets", namespace, name)
         self.title = f"Secret {namespace}/{name}"
 
     async def read(self) -> Stored:
-        try:
-            return msgspec.json.decode(await self._api.call("GET", self._path), type=Stored)
-        except ClusterError as error:
-            if error.status == 404:
-                return Stored()
-            raise
+        body = await self._api.get_or_none(self._path)
+        return Stored() if body is None else msgspec.json.decode(body, type=Stored)
 
     async def write(self, over: Stored, data: Mapping[str, bytes], remove: Iterable[str] = ()) -> Stored:
         """Keys in neither `data` nor `remove` stay. Raises a 409 if the Secret is no longer `over`."""
@@ -58,11 +53,9 @@ class CertificateSecret:
                 "metadata": {"resourceVersion": over.metadata.resource_version},
                 "data": dict.fromkeys(remove) | encoded,
             }
-            reply = await self._api.call(
-                "PATCH", self._path, patch, content_type="application/merge-patch+json"
-            )
+            reply = await self._api.merge_patch(self._path, patch)
         else:
             metadata = {"name": self._name, "labels": {"app.kubernetes.io/managed-by": "podrank"}}
             secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": encoded}
-            reply = await self._api.call("POST", self._collection, secret)
+            reply = await self._api.create(self._collection, secret)
         return msgspec.json.decode(reply, type=Stored)

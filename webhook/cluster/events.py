@@ -1,133 +1,153 @@
-"""Kubernetes Events, written in the background and at a limited rate."""
+"""Kubernetes Events, written in the background."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import hashlib
 import time
-from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
-from urllib.parse import quote
+from typing import TYPE_CHECKING
 
 import structlog
 
 from webhook.cluster.errors import ClusterError
-from webhook.model.kinds import PODS, RESERVATIONS, Kind
-from webhook.model.meta import Ref
+from webhook.cluster.event_queue import Content, EventLimits, EventQueue, ObjectRef, Series, Severity
+from webhook.cluster.paths import resource_path
+from webhook.model.kinds import PODS, RESERVATIONS
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
 
 if TYPE_CHECKING:
     from webhook.cluster.api import Api
 
-REPEAT_SECONDS = 60.0
-"""The least time between two Events with one reason on one object. A scheduler retries far more often."""
-PER_SECOND = 5
-"""client-go's default rate for a whole controller."""
-BACKLOG = 256
-"""Under a minute of writing. Later Events are dropped, and come again with the next refusal."""
-REMEMBERED = 4096
-"""As many as client-go remembers."""
+__all__ = ["Events", "ObjectRef", "Severity", "object_ref"]
+
 MESSAGE_CHARACTERS = 1024
 """The most that events.k8s.io allows in a note."""
+FLUSH_SECONDS = 2
+"""Within the time that a job gets to tidy up at exit."""
 _NAME_CHARACTERS = 200
-_MERGE_PATCH = "application/merge-patch+json"
+_POLL_SECONDS = 0.25
+_HOPELESS = (400, 404, 413, 422)
+"""The Event is invalid, or its namespace is gone."""
 
 log = structlog.get_logger()
 
 
-class Throttle:
-    """Lets each key through once in REPEAT_SECONDS."""
-
-    def __init__(self) -> None:
-        self._quiet_until: OrderedDict[Hashable, float] = OrderedDict()
-
-    def is_due(self, key: Hashable, at: float) -> bool:
-        while self._quiet_until and next(iter(self._quiet_until.values())) <= at:
-            self._quiet_until.popitem(last=False)
-        if key in self._quiet_until:
-            return False
-        self._quiet_until[key] = at + REPEAT_SECONDS
-        return True
-
-
-class _Note(NamedTuple):
-    kind: Kind[Any]
-    ref: Ref
-    uid: str
-    reason: str
-    message: str
-    severity: str
+def object_ref(subject: Pod | Reservation) -> ObjectRef:
+    kind, ref = PODS if isinstance(subject, Pod) else RESERVATIONS, subject.ref
+    return ObjectRef(kind.api_version, kind.name, ref.namespace, ref.name, subject.uid)
 
 
 class Events:
-    """With no API, as with a snapshot, nothing is written."""
+    """The one writer and throttle of Events. With no API, as with a snapshot, it only throttles."""
 
-    def __init__(self, api: Api | None) -> None:
-        self._api = api
-        self._queue: asyncio.Queue[_Note] = asyncio.Queue(BACKLOG)
-        self._throttle = Throttle()
-        self._written: OrderedDict[_Note, tuple[str, int]] = OrderedDict()
-        """Each Event's name and count."""
+    def __init__(
+        self, api: Api | None, limits: EventLimits | None = None, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._api, self._limits, self._clock = api, limits or EventLimits(), clock
+        self._queue = EventQueue(self._limits)
+        self._emitted = asyncio.Event()
 
     def emit(
-        self, subject: Pod | Reservation, reason: str, message: str, severity: Literal["Normal", "Warning"]
-    ) -> None:
-        """Tenants can read Events, so `message` must not name another namespace's objects."""
-        if self._api is None or self._queue.full():
-            return
-        if self._throttle.is_due((subject.uid, reason), time.monotonic()):
-            kind = PODS if isinstance(subject, Pod) else RESERVATIONS
-            self._queue.put_nowait(
-                _Note(kind, subject.ref, subject.uid, reason, message[:MESSAGE_CHARACTERS], severity)
-            )
+        self,
+        about: ObjectRef,
+        reason: str,
+        message: str,
+        severity: Severity,
+        annotations: Mapping[str, str] | None = None,
+    ) -> bool:
+        """Returns whether it is news. It may be called on every pass; for one reason the last message wins.
+
+        Tenants can read Events, so `message` must not name another namespace's objects.
+        """
+        self._emitted.set()
+        content = Content(message[:MESSAGE_CHARACTERS], severity, annotations or {})
+        return self._queue.add(about, reason, content, self._clock())
 
     async def write(self) -> None:
-        while self._api is not None:
-            try:
-                await self._write(self._api, await self._queue.get())
-            except ClusterError as error:
-                log.warning("event_not_written", cause=str(error))
-            await asyncio.sleep(1 / PER_SECOND)
+        """Runs until it is cancelled, and then writes what it still can."""
+        if self._api is None:
+            return
+        try:
+            while True:
+                self._emitted.clear()
+                await self.flush()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        await self._emitted.wait()
+        except asyncio.CancelledError:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(FLUSH_SECONDS):
+                    await self.flush()
+            raise
 
-    async def _write(self, api: Api, note: _Note) -> None:
-        """A repeat raises the count of the Event before it, so a pod that waits for days leaves just one."""
-        # Events on cluster-scoped objects live in `default`, where kubectl looks for them.
-        path = f"/api/v1/namespaces/{quote(note.ref.namespace or 'default', safe='')}/events"
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        name, count = self._written.pop(note, ("", 0))
-        if count:
-            again = {"count": count + 1, "lastTimestamp": now}
-            try:
-                await api.call("PATCH", f"{path}/{quote(name, safe='')}", again, content_type=_MERGE_PATCH)
-            except ClusterError as error:
-                if error.status != 404:
-                    raise
-                count = 0  # it has expired
-        if not count:
-            name = f"{note.ref.name[:_NAME_CHARACTERS].rstrip('.-')}.{time.time_ns():x}"
-            await api.call("POST", path, _event(name, note, now))
-        self._written[note] = (name, count + 1)
-        if len(self._written) > REMEMBERED:
-            self._written.popitem(last=False)
+    async def flush(self) -> None:
+        """Writes all that is due."""
+        free = asyncio.Semaphore(self._limits.writers)
+        async with asyncio.TaskGroup() as writers:
+            while self._api and await free.acquire() and (series := self._queue.take(self._clock())):
+                writers.create_task(self._try(self._api, series)).add_done_callback(lambda _: free.release())
+                await asyncio.sleep(1 / self._limits.writes_per_second)
+
+    async def _try(self, api: Api, series: Series) -> None:
+        content, settled = series.latest, False
+        try:
+            await _write(api, series, content)
+            settled = True
+        except ClusterError as error:
+            settled = error.status in _HOPELESS
+            log.warning("event_not_written", cause=str(error), retrying=not settled)
+        finally:
+            if settled:
+                self._queue.written(series, content, self._clock())
+            else:
+                self._queue.failed(series, self._clock())
 
 
-def _event(name: str, note: _Note, now: str) -> dict[str, object]:
-    return {
-        "metadata": {"name": name},
+async def _write(api: Api, series: Series, content: Content) -> None:
+    """A series is one Event, so a pod that waits for days leaves just one. Other annotations make another."""
+    about, now = series.about, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    # Events on cluster-scoped objects live in `default`, where kubectl looks for them.
+    namespace, name = about.namespace or "default", _name(series, content)
+    path = resource_path("v1", "events", namespace, name)
+    update = {"type": content.severity, "message": content.message, "lastTimestamp": now}
+    if series.written and series.written.annotations == content.annotations:
+        try:
+            await api.merge_patch(path, update | {"count": series.count + 1})
+        except ClusterError as error:
+            if error.status != 404:  # it has expired
+                raise
+        else:
+            series.count += 1
+            return
+    event = {
+        "metadata": {"name": name, "annotations": dict(content.annotations)},
         "involvedObject": {
-            "apiVersion": note.kind.api_version,
-            "kind": note.ref.kind,
-            "namespace": note.ref.namespace,
-            "name": note.ref.name,
-            "uid": note.uid,
+            "apiVersion": about.api_version,
+            "kind": about.kind,
+            "namespace": about.namespace,
+            "name": about.name,
+            "uid": about.uid,
         },
-        "type": note.severity,
-        "reason": note.reason,
-        "message": note.message,
+        "reason": series.reason,
         "source": {"component": "podrank"},
         "firstTimestamp": now,
-        "lastTimestamp": now,
         "count": 1,
     }
+    try:
+        await api.create(resource_path("v1", "events", namespace), event | update)
+    except ClusterError as error:
+        if error.status != 409:
+            raise
+        await api.merge_patch(path, update)
+    series.count = 1
+
+
+def _name(series: Series, content: Content) -> str:
+    """The same on a retry and on another replica, so that neither leaves a copy."""
+    identity = repr((tuple(series.about), series.reason, sorted(content.annotations.items())))
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
+    return f"{series.about.name[:_NAME_CHARACTERS].rstrip('.-')}.{digest}"

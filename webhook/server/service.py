@@ -27,6 +27,8 @@ class Context:
     """None when `store` was filled from a snapshot."""
     store: Store = field(default_factory=Store)
     own_namespace: str = ""
+    preempt_for: frozenset[str] = frozenset()
+    """The schedulers for whose pods the sidecar carries out preemption."""
     registry: CollectorRegistry = field(default_factory=CollectorRegistry)
 
 

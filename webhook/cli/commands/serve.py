@@ -37,6 +37,10 @@ Snapshot = Annotated[
 Listen = Annotated[str, _flag("listen", "HOST:PORT", "The TLS port. :PORT means every interface.")]
 ProbeListen = Annotated[str, _flag("probe-listen", "HOST:PORT", "Serves /healthz, /readyz and /metrics.")]
 Namespace = Annotated[str, _flag("namespace", "NAME", "podrank's own namespace, whose pods it leaves alone.")]
+PreemptFor = Annotated[
+    list[str] | None,
+    _flag("preempt-for", "SCHEDULER", "The sidecar, not this scheduler, preempts for its pods. Repeatable."),
+]
 CertDir = Annotated[
     Path | None,
     _flag(
@@ -66,6 +70,7 @@ def serve(
     listen: Listen = "127.0.0.1:8443",
     probe_listen: ProbeListen = "127.0.0.1:8080",
     namespace: Namespace = OWN_NAMESPACE,
+    preempt_for: PreemptFor = None,
     cert_dir: CertDir = None,
     cert_secret: CertSecret = None,
     cert_names: CertNames = None,
@@ -91,6 +96,7 @@ def decide(
     listen: Listen = "127.0.0.1:8444",
     probe_listen: ProbeListen = "127.0.0.1:8081",
     namespace: Namespace = OWN_NAMESPACE,
+    preempt_for: PreemptFor = None,
     cert_dir: CertDir = None,
     cert_secret: CertSecret = None,
     cert_names: CertNames = None,
@@ -124,6 +130,7 @@ def _run(
     from webhook.server.runtime.settings import Address, CannotStart, Settings
 
     given = {name: value for name, value in flags.items() if value is not None}
+    given["preempt_for"] = frozenset(given.get("preempt_for", ()))
     if not given.get("cert_secret"):
         given.setdefault("cert_dir", Path(typer.get_app_dir("podrank")) / "certs")
     configure_logs(log_level)

@@ -7,6 +7,7 @@ import structlog
 from aiohttp import web
 from msgspec import field
 
+from webhook.cluster.events import object_ref
 from webhook.model.kinds import Header, Identity
 from webhook.model.pod import Pod
 from webhook.preemption.judging.preemptor import overrides
@@ -97,7 +98,9 @@ class KubeSchedulerExtender:
         self._metrics.count(SCHEDULER, _outcome(decided))
         if (choice := decided.choice) is None:
             if offers:
-                self._sidecar.events.emit(pod, REFUSED, _refusal_note(decided, len(offers)), "Warning")
+                self._sidecar.events.emit(
+                    object_ref(pod), REFUSED, _refusal_note(decided, len(offers)), "Warning"
+                )
             return _reply({})
         promise(pod, version, choice, cluster, at)
         return _reply(

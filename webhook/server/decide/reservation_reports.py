@@ -1,25 +1,19 @@
 """What people hear of Reservation preemption: Events, log lines and metrics. No Event names a pod."""
 
-import time
 from collections.abc import Sequence
-from typing import Literal
 
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from webhook.cluster.events import REPEAT_SECONDS, Events
+from webhook.cluster.events import Events, Severity, object_ref
 from webhook.model.reservation import PLAN_ANNOTATION, Reservation
 from webhook.preemption.reservations.displace import Case, State
 from webhook.preemption.reservations.plan_record import moment
 
-REMIND_SECONDS = 1800
-"""Half the time for which the API server keeps an Event."""
 ACTIONS = ("record", "label", "unlabel", "evict", "delete")
 OUTCOMES = ("done", "outdated", "refused", "failed")
 _LAST_MOMENT = 253_402_300_799
 """The end of the year 9999, past which Python has no dates."""
-
-Severity = Literal["Normal", "Warning"]
 
 log = structlog.get_logger()
 
@@ -70,7 +64,6 @@ def _plan(case: Case) -> str:
 class Reports:
     def __init__(self, events: Events, registry: CollectorRegistry) -> None:
         self._events = events
-        self._said: dict[tuple[str, str], tuple[str, float]] = {}
         self._waiting = Gauge(
             "podrank_reservations_waiting",
             "Unschedulable Reservations that may preempt. Only the leader counts them.",
@@ -92,8 +85,6 @@ class Reports:
         """`cases` are all that there are."""
         for state in State:
             self._waiting.labels(state).set(sum(case.state is state for case in cases))
-        uids = {case.preemptor.uid for case in cases}
-        self._said = {key: said for key, said in self._said.items() if key[0] in uids}
         for case in cases:
             event = describe(case)
             if self.say(case.preemptor, *event):
@@ -107,15 +98,7 @@ class Reports:
                 )
 
     def say(self, preemptor: Reservation, reason: str, message: str, severity: Severity) -> bool:
-        """A Reservation can wait for days, so the same words are repeated only before they would expire."""
-        now = time.monotonic()
-        if said := self._said.get((preemptor.uid, reason)):
-            quiet = REMIND_SECONDS if said[0] == message else REPEAT_SECONDS + 1
-            if now < said[1] + quiet:
-                return False
-        self._said[preemptor.uid, reason] = message, now
-        self._events.emit(preemptor, reason, message, severity)
-        return True
+        return self._events.emit(object_ref(preemptor), reason, message, severity)
 
     def count(self, action: str, outcome: str) -> None:
         self._actions.labels(action, outcome).inc()

@@ -10,6 +10,7 @@ import structlog
 from prometheus_client import Gauge
 
 from webhook.cluster.errors import ClusterError
+from webhook.cluster.events import object_ref
 from webhook.cluster.lease import Lease
 from webhook.cluster.reservations import Outdated, ReservationWriter
 from webhook.model.names import SYSTEM_NAMESPACE
@@ -151,7 +152,7 @@ class ReservationPreemption:
         log.info("reservation_action", action=_action(move), subject=str(subject.ref), **details)
 
     def _event(self, subject: Pod | Reservation, reason: str, message: str) -> None:
-        self._sidecar.events.emit(subject, reason, message, "Normal")
+        self._sidecar.events.emit(object_ref(subject), reason, message, "Normal")
 
     def _on_failure(self, move: Move, error: ClusterError) -> None:
         """The API server's words may name a tenant's pod, so they go to the log alone."""

@@ -10,7 +10,7 @@ import structlog
 from aiohttp import web
 from msgspec import Meta, Raw, field
 
-from webhook.cluster.events import Throttle
+from webhook.cluster.events import Events, object_ref
 from webhook.model.pod import Pod
 from webhook.preemption.judging.preemptor import overrides
 from webhook.preemption.judging.reasons import Reason
@@ -78,7 +78,8 @@ class VolcanoExtender:
         self._sidecar = sidecar
         self._metrics = metrics
         self._allowances = Allowances()
-        self._refusals = Throttle()
+        self._unwritten = Events(None)
+        """Throttles the log in Audit mode, which writes no Event."""
 
     async def preemptable(self, request: web.Request) -> VolcanoReply:
         return await self._answer(request, reclaiming=False)
@@ -118,10 +119,9 @@ class VolcanoExtender:
         allowed = [verdict.victim.uid for verdict in verdicts if verdict.reason.allows]
         guarded = not allowed and any(each.reason is not Reason.NOT_LOWER_PRIORITY for each in verdicts)
         # Volcano asks about every node on every cycle, so only one refusal a minute is worth telling.
-        news = guarded and self._refusals.is_due(evictor.uid, time.monotonic())
-        if news and not policy.audits:
-            note = f"podrank allowed no preemption on one of the nodes. Victims kept: {counted(verdicts)}."
-            self._sidecar.events.emit(evictor, REFUSED, note, "Warning")
+        events = self._unwritten if policy.audits else self._sidecar.events
+        note = f"podrank allowed no preemption on one of the nodes. Victims kept: {counted(verdicts)}."
+        news = guarded and events.emit(object_ref(evictor), REFUSED, note, "Warning")
         (log.info if news else log.debug)(
             "preemption_decided",
             scheduler=SCHEDULER,

@@ -46,7 +46,10 @@ async def run(settings: Settings, build: Callable[[Context], Service]) -> None:
         registry = CollectorRegistry()
         try:
             context = Context(
-                PolicyFile(settings.policy, registry), own_namespace=settings.namespace, registry=registry
+                PolicyFile(settings.policy, registry),
+                own_namespace=settings.namespace,
+                preempt_for=settings.preempt_for,
+                registry=registry,
             )
             credentials = Credentials(settings, registry)
             if settings.snapshot:

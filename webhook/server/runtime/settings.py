@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 _ADDRESS = re.compile(r"(?P<host>\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9.-]*):(?P<port>[0-9]{1,5})")
+_SCHEDULER_NAME = re.compile(r"[^\s,]+")
 
 
 class CannotStart(Exception):
@@ -49,6 +50,7 @@ class Settings:
     kubeconfig: Path | None = None
     snapshot: Path | None = None
     namespace: str = ""
+    preempt_for: frozenset[str] = frozenset()
     cert_dir: Path | None = None
     cert_secret: str | None = None
     cert_names: Sequence[str] = ()
@@ -71,6 +73,10 @@ class Settings:
         keeps_secret = self.cert_secret and self.role == "serve"
         return [
             (self.kubeconfig and self.snapshot, "give --kubeconfig or --snapshot, not both"),
+            (
+                not all(map(_SCHEDULER_NAME.fullmatch, self.preempt_for)),
+                "--preempt-for must be one scheduler's name, such as default-scheduler; repeat it for more",
+            ),
             (self.cert_dir and self.cert_secret, "give --cert-dir or --cert-secret, not both"),
             (
                 self.cert_secret and self.snapshot,
