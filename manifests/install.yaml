@@ -36,10 +36,33 @@ spec:
       app.kubernetes.io/name: podrank
       app.kubernetes.io/component: webhook
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: podrank-decide
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podrank
+      app.kubernetes.io/component: decide
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: podrank
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podrank-decide
   namespace: "podrank-system"
   labels:
     app.kubernetes.io/name: podrank
@@ -62,16 +85,19 @@ metadata:
   labels:
     app.kubernetes.io/name: podrank
 rules:
-  - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [get, list, watch]
-  - apiGroups: [""]
-    resources: [resourcequotas]
+  - apiGroups: [""]  # to rank pods
+    resources: [namespaces, resourcequotas]
     verbs: [list, watch]
-  - apiGroups: [scheduling.k8s.io]
+  - apiGroups: ["scheduling.k8s.io"]  # to rank pods
     resources: [priorityclasses]
-    verbs: [get, list, watch, create]
-  - apiGroups: [admissionregistration.k8s.io]
+    verbs: [list, watch]
+  - apiGroups: [""]  # to rank a pod whose namespace is brand new
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: ["scheduling.k8s.io"]  # to make the managed classes
+    resources: [priorityclasses]
+    verbs: [get, create]
+  - apiGroups: ["admissionregistration.k8s.io"]  # to keep caBundle
     resources: [mutatingwebhookconfigurations]
     resourceNames: [podrank]
     verbs: [get, patch]
@@ -83,28 +109,37 @@ metadata:
   labels:
     app.kubernetes.io/name: podrank
 rules:
-  - apiGroups: [""]
-    resources: [namespaces, resourcequotas, pods, nodes]
+  - apiGroups: [""]  # to plan preemptions
+    resources: [namespaces, resourcequotas, nodes, pods]
     verbs: [list, watch]
-  - apiGroups: [scheduling.k8s.io]
+  - apiGroups: ["scheduling.k8s.io"]  # to plan preemptions
     resources: [priorityclasses]
     verbs: [list, watch]
-  - apiGroups: [policy]
+  - apiGroups: ["policy"]  # to plan preemptions
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
-  - apiGroups:
-      - scheduling.volcano.sh
-      - scheduling.incubator.k8s.io
-      - scheduling.sigs.dev
-      - scheduling.x-k8s.io
-      - scheduling.sigs.k8s.io
-      - scheduling.k8s.io
-    resources: [podgroups]
-    verbs: [list, watch]
-  - apiGroups: [scheduling.koordinator.sh]
+  - apiGroups: ["scheduling.koordinator.sh"]  # to plan preemptions
     resources: [reservations]
     verbs: [list, watch]
-  - apiGroups: [""]
+  - apiGroups: ["scheduling.volcano.sh"]  # to plan preemptions
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: ["scheduling.incubator.k8s.io"]  # to plan preemptions
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: ["scheduling.sigs.dev"]  # to plan preemptions
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: ["scheduling.x-k8s.io"]  # to plan preemptions
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: ["scheduling.sigs.k8s.io"]  # to plan preemptions
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: ["scheduling.k8s.io"]  # to plan preemptions
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [""]  # to tell owners what happened
     resources: [events]
     verbs: [create, patch]
 ---
@@ -126,7 +161,7 @@ metadata:
     app.kubernetes.io/name: podrank
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podrank-decide}
 subjects:
-  - {kind: ServiceAccount, name: podrank, namespace: "podrank-system"}
+  - {kind: ServiceAccount, name: podrank-decide, namespace: "podrank-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -136,12 +171,11 @@ metadata:
   labels:
     app.kubernetes.io/name: podrank
 rules:
-  - apiGroups: [""]
+  - apiGroups: [""]  # to renew the certificates
     resources: [secrets]
     resourceNames: [podrank-certs]
     verbs: [get, patch]
-  # RBAC cannot limit `create` to one name.
-  - apiGroups: [""]
+  - apiGroups: [""]  # to make that Secret; RBAC cannot limit create to one name
     resources: [secrets]
     verbs: [create]
 ---
@@ -153,15 +187,15 @@ metadata:
   labels:
     app.kubernetes.io/name: podrank
 rules:
-  - apiGroups: [""]
+  - apiGroups: [""]  # to serve the certificate
     resources: [secrets]
     resourceNames: [podrank-certs]
     verbs: [get]
-  - apiGroups: [coordination.k8s.io]
+  - apiGroups: ["coordination.k8s.io"]  # to elect a leader
     resources: [leases]
     resourceNames: [podrank-reservations]
     verbs: [get, patch]
-  - apiGroups: [coordination.k8s.io]
+  - apiGroups: ["coordination.k8s.io"]  # to make that Lease; RBAC cannot limit create to one name
     resources: [leases]
     verbs: [create]
 ---
@@ -185,7 +219,7 @@ metadata:
     app.kubernetes.io/name: podrank
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podrank-decide}
 subjects:
-  - {kind: ServiceAccount, name: podrank, namespace: "podrank-system"}
+  - {kind: ServiceAccount, name: podrank-decide, namespace: "podrank-system"}
 ---
 apiVersion: v1
 kind: Service
@@ -214,7 +248,7 @@ spec:
   sessionAffinity: ClientIP
   selector:
     app.kubernetes.io/name: podrank
-    app.kubernetes.io/component: webhook
+    app.kubernetes.io/component: decide
   ports:
     - {name: https, port: 443, targetPort: decide}
     - {name: metrics, port: 8080, targetPort: decide-probes}
@@ -229,7 +263,7 @@ metadata:
 spec:
   replicas: 2
   # Time for a new pod's sidecar to fill its cache before an old pod goes.
-  minReadySeconds: 20
+  minReadySeconds: 5
   strategy:
     type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
@@ -328,6 +362,74 @@ spec:
           volumeMounts:
             - {name: policy, mountPath: /etc/podrank/policy, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: policy
+          configMap: {name: podrank-policy}
+        # In memory, since the TLS key passes through it.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 8Mi}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podrank-decide
+  namespace: "podrank-system"
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  replicas: 2
+  # Time for a new pod's sidecar to fill its cache before an old pod goes.
+  minReadySeconds: 20
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podrank
+      app.kubernetes.io/component: decide
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: decide
+        app.kubernetes.io/name: podrank
+    spec:
+      serviceAccountName: podrank-decide
+      priorityClassName: "system-cluster-critical"
+      # The delay, as long again for idle connections, and time for the last replies.
+      terminationGracePeriodSeconds: 35
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      tolerations:
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/control-plane
+          operator: Exists
+        - key: CriticalAddonsOnly
+          operator: Exists
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podrank
+              app.kubernetes.io/component: decide
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podrank
+              app.kubernetes.io/component: decide
+      containers:
         - name: decide
           image: "podrank:0.1.0"
           imagePullPolicy: IfNotPresent

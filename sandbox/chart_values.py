@@ -12,6 +12,7 @@ from webhook.policy.schema import Policy, Section
 Port = Annotated[int, Meta(ge=1024, le=65535, description="Above 1023, since podrank is not root.")]
 Replicas = Annotated[int, Meta(ge=1, le=100)]
 Name = Annotated[str, Meta(min_length=1)]
+SchedulerName = Annotated[str, Meta(pattern="^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
 Strings = dict[str, str]
 Passed = dict[str, Any]
 """Handed to Kubernetes as it is, and checked there."""
@@ -44,12 +45,13 @@ class Webhook(Server):
     autoscaling: Autoscaling
 
 
-class Decide(Server):
+class Decide(Server, kw_only=True):
     enabled: bool
     separate: bool
     client_names: list[Name]
     token_secret: str
     cluster_ip: str = msgspec.field(name="clusterIP")
+    preempt_for: list[SchedulerName] = []
 
 
 class CertManager(Section):
@@ -88,6 +90,7 @@ class Values(Section, kw_only=True):
     # Helm removes a key that is set to null, so each of these may be absent.
     policy: Policy = Policy()
     priority_class_name: str = ""
+    extra_env: list[Passed] = []
     node_selector: Strings = {}
     tolerations: list[Passed] = []
     affinity: Passed = {}

@@ -4,15 +4,18 @@ import json
 import re
 import subprocess
 
+import msgspec
 import yaml
 
 from sandbox.binaries import ROOT, binary
 from sandbox.chart_values import values_schema
 from sandbox.objects import Manifest
 from sandbox.podrank import OWN_NAMESPACE
+from webhook.cli.rights import RULES
 
 CHART = ROOT / "manifests" / "chart"
 SCHEMA = CHART / "values.schema.json"
+RIGHTS = CHART / "files" / "rights.yaml"
 INSTALL = ROOT / "manifests" / "install.yaml"
 
 PREAMBLE = f"""\
@@ -54,6 +57,12 @@ def render(values: Manifest | None = None, namespace: str = OWN_NAMESPACE) -> li
     return list(yaml.safe_load_all(render_text(values, namespace)))
 
 
+def rights_text() -> str:
+    rules = {"rules": msgspec.json.decode(msgspec.json.encode(RULES))}
+    header = "# Every right that the chart can grant. Made from webhook/cli/rights.py by `make manifests`.\n"
+    return header + yaml.safe_dump(rules, sort_keys=False, default_flow_style=None)
+
+
 def install_text() -> str:
     return PREAMBLE + render_text()
 
@@ -65,4 +74,5 @@ def _turn(document: str) -> int:
 
 if __name__ == "__main__":
     SCHEMA.write_bytes(values_schema())
+    RIGHTS.write_text(rights_text())
     INSTALL.write_text(install_text())

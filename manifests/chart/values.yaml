@@ -13,6 +13,9 @@ policy: {}
 
 logLevel: info
 
+# Environment variables for both servers, as in a container's `env`.
+extraEnv: []
+
 webhook:
   replicas: 2
   # Fail: no pod starts unranked. Ignore: pods start while podrank is down, but past every limit.
@@ -33,8 +36,10 @@ webhook:
 
 decide:
   enabled: true
-  # true: its own Deployment and ServiceAccount, so that its memory and its restarts never touch admission.
-  separate: false
+  # The schedulers whose pods podrank preempts for, so that its guards hold. []: they preempt as they please.
+  preemptFor: []
+  # false: it shares the webhook's pods and ServiceAccount, and while it restarts that pod admits nothing.
+  separate: true
   # Used only when `separate` is true.
   replicas: 2
   port: 8444
@@ -45,7 +50,7 @@ decide:
   clientNames: [kube-scheduler]
   # A Secret of yours whose key `token` holds tokens, one a line. Volcano needs one.
   tokenSecret: ""
-  # Enough for 150,000 pods. There is no limit, since a killed sidecar makes its whole pod unready.
+  # Enough for 150,000 pods. Set a memory limit only with `separate`.
   resources:
     requests: {cpu: 100m, memory: 400Mi}
 

@@ -36,7 +36,7 @@ def test_the_first_finding(samples, status, words):
 
 async def test_every_running_replica_is_read_through_the_pod_proxy():
     """A real API server refuses to proxy to a loopback address."""
-    [deployment] = shipped("Deployment")
+    _, deployment = shipped("Deployment")
     labels = deployment["spec"]["template"]["metadata"]["labels"]
     phases = {"idle": "Running", "called": "Running", "starting": "Pending"}
     pods = [objects.pod(name, labels=labels, status={"phase": phase}) for name, phase in phases.items()]

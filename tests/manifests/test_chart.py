@@ -8,7 +8,18 @@ import yaml
 
 from sandbox.binaries import ROOT
 from sandbox.chart_values import values_schema
-from sandbox.manifests import CHART, INSTALL, SCHEMA, InvalidValues, install_text, render, render_text
+from sandbox.manifests import (
+    CHART,
+    INSTALL,
+    RIGHTS,
+    SCHEMA,
+    InvalidValues,
+    install_text,
+    render,
+    render_text,
+    rights_text,
+)
+from webhook.cli.installation import find_workload, schedulers_of
 from webhook.model.kinds import ADMISSION_KINDS, ALL_KINDS
 from webhook.policy.parse import parse_policy
 
@@ -46,6 +57,7 @@ def watching(kinds):
 
 
 def test_the_generated_files_are_in_step():
+    assert RIGHTS.read_text() == rights_text(), "run `make manifests`"
     assert INSTALL.read_text() == install_text(), "run `make manifests`"
     assert SCHEMA.read_bytes() == values_schema(), "run `make manifests`"
 
@@ -74,18 +86,52 @@ def test_a_render_is_repeatable_and_holds_no_key_or_bundle(values):
     assert not any(word in text for word in ("caBundle:", "kind: Secret\n", "BEGIN"))
 
 
-def test_by_default_one_pod_holds_both_and_only_the_webhook_decides_readiness():
+def probes(container):
+    return {key for key in container if key.endswith("Probe")}
+
+
+def test_by_default_the_sidecar_has_pods_of_its_own():
     manifests = render()
     spec = find(manifests, "Deployment")["spec"]
-    probed = {name: "readinessProbe" in each for name, each in containers(manifests).items()}
 
-    assert probed == {"webhook": True, "decide": False}
+    assert "readinessProbe" in probes(containers(manifests)["webhook"])
+    assert probes(containers(manifests, "podrank-decide")["decide"]) == {"startupProbe", "livenessProbe"}
     assert (spec["replicas"], spec["strategy"]["rollingUpdate"]["maxUnavailable"]) == (2, 0)
     assert find(manifests, "Service", "podrank-decide")["spec"]["sessionAffinity"] == "ClientIP"
 
 
-def test_a_separate_sidecar_takes_its_rights_with_it():
-    manifests = render({"decide": {"separate": True}})
+def test_no_probe_of_a_sidecar_in_the_webhooks_pod_can_make_it_unready():
+    manifests = render({"decide": {"separate": False}})
+
+    assert probes(containers(manifests)["decide"]) == set()
+    assert rights(manifests, "podrank") == rights(render(), "podrank") | rights(render(), "podrank-decide")
+
+
+@pytest.mark.parametrize(
+    ("decide", "schedulers"),
+    [
+        ({"preemptFor": ["default-scheduler", "koord-scheduler"]}, {"default-scheduler", "koord-scheduler"}),
+        ({"preemptFor": []}, set()),
+        ({"preemptFor": None}, set()),
+        ({"preemptFor": ["default-scheduler"], "enabled": False}, set()),
+    ],
+)
+def test_both_servers_are_told_whom_podrank_preempts_for(decide, schedulers):
+    deployments = [each for each in render({"decide": decide}) if each["kind"] == "Deployment"]
+    for command in ("serve", "decide"):
+        assert schedulers_of(find_workload(deployments, command)) == schedulers
+
+
+def test_extra_variables_reach_both_servers():
+    variables = [{"name": "PODRANK_PREEMPT_FOR", "value": "a b"}]
+    manifests = render({"extraEnv": variables, "decide": {"preemptFor": []}})
+    deployments = [each for each in manifests if each["kind"] == "Deployment"]
+    for command in ("serve", "decide"):
+        assert schedulers_of(find_workload(deployments, command)) == {"a", "b"}
+
+
+def test_each_server_has_only_its_own_rights():
+    manifests = render({"decide": {"preemptFor": []}})
     configurations = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 
     assert (list(containers(manifests)), list(containers(manifests, "podrank-decide"))) == (
@@ -111,18 +157,23 @@ def test_without_the_sidecar_nothing_of_it_is_left():
     )
 
 
+RESERVATIONS = "reservations.scheduling.koordinator.sh"
+EVICTING = {("get", "pods"), ("delete", "pods"), ("patch", "pods/status"), ("create", "pods/eviction")}
+HOLDING = {("get", "nodes"), ("patch", "nodes")}
+
+
 @pytest.mark.parametrize(
-    ("action", "verbs", "more"),
+    ("schedulers", "action", "more"),
     [
-        ("Report", [], []),
-        ("Label", ["patch"], []),
-        ("Evict", ["patch", "delete"], [("create", "pods/eviction")]),
+        (["default-scheduler"], "Report", EVICTING),
+        ([], "Label", {("patch", RESERVATIONS)}),
+        ([], "Evict", {("patch", RESERVATIONS), ("delete", RESERVATIONS), *EVICTING, *HOLDING}),
     ],
 )
-def test_the_reservation_action_decides_the_write_rights(action, verbs, more):
-    granted = rights(render({"policy": {"reservations": {"action": action}}}), "podrank")
-    expected = {(verb, "reservations.scheduling.koordinator.sh") for verb in verbs} | set(more)
-    assert granted - rights(render(), "podrank") == expected
+def test_write_rights_come_only_with_what_needs_them(schedulers, action, more):
+    values = {"decide": {"preemptFor": schedulers}, "policy": {"reservations": {"action": action}}}
+    least = rights(render({"decide": {"preemptFor": []}}), "podrank-decide")
+    assert rights(render(values), "podrank-decide") - least == more
 
 
 def test_with_cert_manager_podrank_can_touch_no_secret_and_no_webhook():
@@ -179,6 +230,7 @@ def test_user_ids_can_be_left_to_openshift():
         ({"webhook": {"port": 443}}, "port"),
         ({"policy": {"priority": {"tears": {}}}}, "tears"),
         ({"policy": {"reservations": {"action": "evict"}}}, "action"),
+        ({"decide": {"preemptFor": ["a b"]}}, "preemptFor"),
         ({"hostNetwork": True}, "10250 is the kubelet's"),
         ({"decide": {"probePort": 8080}}, "must all differ"),
         ({"decide": {"clientNames": []}}, "no callers"),

@@ -53,7 +53,7 @@ def merged(base, changes):
 class Container(Process):
     def __init__(self, pod, spec):
         self.ports = {port["name"]: port["containerPort"] for port in spec["ports"]}
-        self.probes = Http(f"http://{pod.ip}:{self.ports[spec['livenessProbe']['httpGet']['port']]}")
+        self.probes = Http(f"http://{pod.ip}:{self.ports[spec['name'] + '-probes']}")
         mounts = {mount["mountPath"]: str(pod.root / mount["name"]) for mount in spec["volumeMounts"]}
         self._readiness = spec.get("readinessProbe")
 
@@ -149,6 +149,7 @@ class Installation(ExitStack):
         # Ports that need no root, and that nothing on this machine holds on every interface.
         ports = {part: {"port": free_port(), "probePort": free_port()} for part in ("webhook", "decide")}
         local = {"servicePort": free_port(), "shutdownDelaySeconds": SHUTDOWN_DELAY, **ports}
+        local["decide"]["separate"] = False
         self.values = merged(local, values or {})
         self.kube.apply(yaml.safe_load(PREAMBLE))
         self.apply()

@@ -11,6 +11,12 @@ imagePullPolicy: {{ $image.pullPolicy }}
 ports:
   - {name: {{ $name }}, containerPort: {{ int $own.port }}}
   - {name: {{ $name }}-probes, containerPort: {{ int $own.probePort }}}
+{{- with $root.Values.extraEnv }}
+env:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- /* A pod is unready while any container restarts, so a sidecar in the webhook's pod is never probed. */}}
+{{- if or (eq $name "webhook") $root.Values.decide.separate }}
 startupProbe:
   httpGet: {path: /healthz, port: {{ $name }}-probes}
   periodSeconds: 2
@@ -21,6 +27,7 @@ livenessProbe:
   periodSeconds: 10
   timeoutSeconds: 5
   failureThreshold: 6
+{{- end }}
 resources:
   {{- toYaml $own.resources | nindent 2 }}
 securityContext:
@@ -40,6 +47,11 @@ terminationMessagePolicy: FallbackToLogsOnError
 - --namespace={{ $root.Release.Namespace }}
 - --shutdown-delay={{ int $root.Values.shutdownDelaySeconds }}
 - --log-level={{ $root.Values.logLevel }}
+{{- if $root.Values.decide.enabled }}
+{{- range $root.Values.decide.preemptFor }}
+- --preempt-for={{ . }}
+{{- end }}
+{{- end }}
 {{- if $root.Values.certManager.enabled }}
 - --cert-dir=/etc/podrank/certs
 {{- else }}
@@ -74,7 +86,7 @@ volumeMounts:
   {{- include "podrank.mounts" . | nindent 2 }}
 {{- end }}
 
-{{/* No readiness probe: it would take admission down with it, and stop system pods from preempting. */}}
+{{/* No readiness probe: with a stale cache it still answers the extender for system pods. */}}
 {{- define "podrank.decideContainer" -}}
 {{ include "podrank.container" (list . .Values.decide "decide") }}
 args:

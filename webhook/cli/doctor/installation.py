@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import msgspec
 
 from webhook.cli.doctor.findings import Finding, failure, ok, warning
+from webhook.cli.installation import Json as Json
+from webhook.cli.installation import Workload, find_workload, list_deployments
 from webhook.cli.options import POLICY_CONFIG_MAP
 from webhook.cluster.ca_bundle import Configuration, read_configuration
 from webhook.cluster.errors import ClusterError
@@ -24,27 +26,8 @@ if TYPE_CHECKING:
     from webhook.cluster.api import Api
 
 NAME = "podrank"
-OURS = {"labelSelector": "app.kubernetes.io/name=podrank"}
 GUARD = "podrank-managed-classes"
 REAPPLY = "Apply the chart or manifests/install.yaml again."
-
-Json = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Workload:
-    """One of the two processes, and the Deployment that runs it."""
-
-    deployment: Json
-    container: Json
-
-    @property
-    def pod_spec(self) -> Json:
-        return dict(self.deployment["spec"]["template"]["spec"])
-
-    def flag(self, name: str) -> str | None:
-        values = (argument.partition("=") for argument in self.container.get("args", ()))
-        return next((value for flag, _, value in values if flag == name), None)
 
 
 @dataclass(frozen=True)
@@ -58,11 +41,7 @@ class Installation:
     """If set, `ranker` holds the default policy, which is not what the running pods use."""
 
     def workload(self, command: str) -> Workload | None:
-        for deployment in self.deployments:
-            for container in deployment["spec"]["template"]["spec"]["containers"]:
-                if container.get("args", [])[:1] == [command]:
-                    return Workload(deployment, container)
-        return None
+        return find_workload(self.deployments, command)
 
     @property
     def opted_in(self) -> dict[str, NamespacePolicy]:
@@ -96,7 +75,7 @@ async def discover(api: Api, own_namespace: str) -> Installation:
     configuration = await read_configuration(api, NAME)
     namespace = namespace_of(configuration, own_namespace)
     scope = f"namespaces/{quote(namespace, safe='')}"
-    deployments = (await find(api, f"/apis/apps/v1/{scope}/deployments", OURS)).get("items") or []
+    deployments = await list_deployments(api, namespace)
     config_map = await find(api, f"/api/v1/{scope}/configmaps/{POLICY_CONFIG_MAP}")
     policy, policy_error = Policy(), None
     try:

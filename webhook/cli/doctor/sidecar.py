@@ -8,7 +8,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
 from webhook.cli.doctor.findings import Finding, failure, listed, ok, warning
-from webhook.cli.doctor.installation import OURS, Installation, Workload, find
+from webhook.cli.doctor.installation import Installation, find
+from webhook.cli.installation import OURS, Workload
 from webhook.cluster.errors import ClusterError
 
 FRESH = "podrank_cache_fresh"
