@@ -139,6 +139,15 @@ rules:
   - apiGroups: ["scheduling.k8s.io"]  # to plan preemptions
     resources: [podgroups]
     verbs: [list, watch]
+  - apiGroups: [""]  # to plan preemptions
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: ["storage.k8s.io"]  # to plan preemptions
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: ["resource.k8s.io"]  # to plan preemptions
+    resources: [resourceclaims, deviceclasses]
+    verbs: [list, watch]
   - apiGroups: [""]  # to tell owners what happened
     resources: [events]
     verbs: [create, patch]

@@ -20,6 +20,14 @@ def resized(actual, allocated, name="main", key="containerStatuses"):
     return {key: [container(actual, name, allocatedResources={"cpu": allocated})]}
 
 
+def whole_pod(actual, allocated):
+    return {"resources": {"requests": {"cpu": actual}}, "allocatedResources": {"cpu": allocated}}
+
+
+SWAPPED = [container(1, "a"), container(3, "b")]
+BEFORE_THE_SWAP = {"containerStatuses": [container(3, "a"), container(1, "b")]}
+
+
 def requests(**pod):
     found = dict(read(objects.pod("a", **pod)).requests)
     assert found.pop("pods") == 1000
@@ -68,7 +76,31 @@ def requests(**pod):
                 "status": resized(3, 3, "init", "initContainerStatuses"),
             },
             1000,
-            id="an init is never resized",
+            id="an init is not resized where the pod reports no totals",
+        ),
+        pytest.param(
+            {"containers": SWAPPED, "status": BEFORE_THE_SWAP}, 6000, id="a swap, container by container"
+        ),
+        pytest.param(
+            {"containers": SWAPPED, "status": BEFORE_THE_SWAP | whole_pod(4, 4)},
+            4000,
+            id="a swap, where the pod reports its totals",
+        ),
+        pytest.param(
+            {"resources": {"requests": {"cpu": 1}}, "status": whole_pod(3, 1)}, 3000, id="a pod shrinking"
+        ),
+        pytest.param(
+            {"resources": {"requests": {"cpu": 5}}, "status": whole_pod(3, 3)}, 5000, id="a pod growing"
+        ),
+        pytest.param(
+            {"resources": {"requests": {"cpu": 9}}, "status": whole_pod(1, 2) | {"conditions": INFEASIBLE}},
+            2000,
+            id="an infeasible resize of a pod",
+        ),
+        pytest.param(
+            {"initContainers": [container(1, "init")], "status": whole_pod(3, 1)},
+            3000,
+            id="an init shrinking, where the pod reports its totals",
         ),
         pytest.param({"cpu": "0.0001"}, 1, id="rounded up"),
     ],

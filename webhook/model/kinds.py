@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
+from webhook.model import device, storage, volume
 from webhook.model.budget import Budget, BudgetJson, read_budget
 from webhook.model.errors import Unreadable
 from webhook.model.group import (
@@ -176,6 +177,10 @@ def _fallback_budget(parts: PartialObject, _parse_error: str) -> Budget:
     return Budget(parts.metadata.namespace or "default", parts.metadata.name, Selector())
 
 
+def _fallback_claim(parts: PartialObject, parse_error: str) -> volume.Claim:
+    return volume.Claim(parts.metadata.namespace or "default", parts.metadata.name, parse_error=parse_error)
+
+
 def _fallback_group(dialect: Dialect, parts: PartialObject, parse_error: str) -> PodGroup:
     who = parts.metadata
     return PodGroup(dialect, who.namespace or "default", who.name, UNKNOWN_MINIMUM, parse_error=parse_error)
@@ -185,6 +190,28 @@ def _group_kind(api_version: str, dialect: Dialect) -> Kind[PodGroup]:
     read, fallback = partial(read_group, dialect), partial(_fallback_group, dialect)
     return Kind(
         api_version, "PodGroup", "podgroups", PodGroupJson, read, fallback, namespaced=True, custom=True
+    )
+
+
+def _storage_kind(
+    name: str, plural: str, shape: type[Wire], convert: Callable[[Any], R], *, namespaced: bool = False
+) -> Kind[R]:
+    return Kind("storage.k8s.io/v1", name, plural, shape, convert, namespaced=namespaced, optional=True)
+
+
+def _device_kind(
+    name: str, plural: str, shape: type[Wire], convert: Callable[[Any], R], *, namespaced: bool = False
+) -> Kind[R]:
+    return Kind(
+        "resource.k8s.io/v1",
+        name,
+        plural,
+        shape,
+        convert,
+        namespaced=namespaced,
+        custom=True,
+        optional=True,
+        older_versions=("resource.k8s.io/v1beta2", "resource.k8s.io/v1beta1"),
     )
 
 
@@ -235,8 +262,63 @@ POD_GROUPS = (
     NATIVE_GROUPS,
 )
 
+CLAIMS = Kind(
+    "v1",
+    "PersistentVolumeClaim",
+    "persistentvolumeclaims",
+    volume.ClaimJson,
+    volume.read_claim,
+    _fallback_claim,
+    namespaced=True,
+    optional=True,
+)
+VOLUMES = Kind(
+    "v1",
+    "PersistentVolume",
+    "persistentvolumes",
+    volume.PersistentVolumeJson,
+    volume.read_volume,
+    optional=True,
+)
+STORAGE_CLASSES = _storage_kind(
+    "StorageClass", "storageclasses", storage.StorageClassJson, storage.read_storage_class
+)
+CSI_NODES = _storage_kind("CSINode", "csinodes", storage.CsiNodeJson, storage.read_csi_node)
+CSI_DRIVERS = _storage_kind("CSIDriver", "csidrivers", storage.CsiDriverJson, storage.read_csi_driver)
+CAPACITIES = _storage_kind(
+    "CSIStorageCapacity", "csistoragecapacities", storage.CapacityJson, storage.read_capacity, namespaced=True
+)
+ATTACHMENTS = _storage_kind(
+    "VolumeAttachment", "volumeattachments", storage.AttachmentJson, storage.read_attachment
+)
+RESOURCE_CLAIMS = _device_kind(
+    "ResourceClaim", "resourceclaims", device.ResourceClaimJson, device.read_resource_claim, namespaced=True
+)
+DEVICE_CLASSES = _device_kind(
+    "DeviceClass", "deviceclasses", device.DeviceClassJson, device.read_device_class
+)
+
+STORAGE_KINDS: tuple[Kind[Any], ...] = (
+    CLAIMS,
+    VOLUMES,
+    STORAGE_CLASSES,
+    CSI_NODES,
+    CSI_DRIVERS,
+    CAPACITIES,
+    ATTACHMENTS,
+)
+DEVICE_KINDS: tuple[Kind[Any], ...] = (RESOURCE_CLAIMS, DEVICE_CLASSES)
 ADMISSION_KINDS: tuple[Kind[Any], ...] = (NAMESPACES, PRIORITY_CLASSES, QUOTAS)
-ALL_KINDS: tuple[Kind[Any], ...] = (*ADMISSION_KINDS, NODES, PODS, BUDGETS, RESERVATIONS, *POD_GROUPS)
+ALL_KINDS: tuple[Kind[Any], ...] = (
+    *ADMISSION_KINDS,
+    NODES,
+    PODS,
+    BUDGETS,
+    RESERVATIONS,
+    *POD_GROUPS,
+    *STORAGE_KINDS,
+    *DEVICE_KINDS,
+)
 
 _BY_TYPE = {(version, kind.name): kind for kind in ALL_KINDS for version in kind.versions}
 

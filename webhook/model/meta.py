@@ -3,10 +3,12 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import cache
 from typing import Annotated, Generic, TypeVar, dataclass_transform
 
 import msgspec
 
+from webhook.model.errors import Unreadable
 from webhook.model.names import INT32_MAX, INT32_MIN
 
 Int32 = Annotated[int, msgspec.Meta(ge=INT32_MIN, le=INT32_MAX)]
@@ -79,6 +81,23 @@ class Condition(Wire):
     status: str = ""
     reason: str = ""
     last_transition_time: datetime | None = None
+
+
+T = TypeVar("T")
+
+
+def decode_part(path: str, raw: msgspec.Raw, shape: type[T]) -> T | None:
+    """Decodes a field that was left unparsed. None if it is absent or null."""
+    if not raw or raw == _NULL:
+        return None
+    try:
+        return _decoder(shape).decode(raw)  # type: ignore[arg-type, no-any-return]
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Unreadable(f"{path}: {error}") from None
+
+
+_NULL = msgspec.Raw(b"null")
+_decoder = cache(msgspec.json.Decoder)
 
 
 def epoch(moment: datetime | None) -> float | None:

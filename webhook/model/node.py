@@ -2,6 +2,7 @@
 
 from webhook.model.meta import NO_LABELS, Key, Labels, Metadata, NoAnnotations, Record, Wire
 from webhook.model.quantity import Quantity, Resources, parse_resources
+from webhook.model.sharing import shared
 
 
 class Taint(Wire):
@@ -18,6 +19,7 @@ class NodeSpec(Wire):
 class NodeStatus(Wire):
     allocatable: dict[str, Quantity] | None = None
     capacity: dict[str, Quantity] | None = None
+    declared_features: frozenset[str] | None = None
 
 
 class NodeJson(Wire):
@@ -32,6 +34,7 @@ class Node(Record):
     labels: Labels = NO_LABELS
     taints: tuple[Taint, ...] = ()
     """Only those that keep pods off. A cordon is one of them, since a toleration overrides it too."""
+    declared_features: frozenset[str] = frozenset()
 
     @property
     def key(self) -> Key:
@@ -49,4 +52,5 @@ def read_node(node: NodeJson) -> Node:
         allocatable=parse_resources(status.allocatable or status.capacity),
         labels=node.metadata.labels or NO_LABELS,
         taints=(*taints, _CORDON) if spec.unschedulable else tuple(taints),
+        declared_features=shared(status.declared_features or frozenset()),
     )

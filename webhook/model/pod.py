@@ -3,11 +3,14 @@
 import math
 
 from webhook.model import names
+from webhook.model.device import read_device_claims
+from webhook.model.features import needed_features
 from webhook.model.group import Membership
 from webhook.model.membership import read_membership
 from webhook.model.meta import NO_LABELS, Key, Labels, OwnerReference, Record, Ref, epoch
 from webhook.model.placement import Placement, Repulsion, read_placement, read_repulsions
 from webhook.model.pod_json import NO_ANNOTATIONS, NO_STATUS, PodJson
+from webhook.model.pod_volumes import Volumes, read_volumes
 from webhook.model.priority_request import PriorityRequest, read_priority_request
 from webhook.model.quantity import Resources
 from webhook.model.requests import HostPort, effective_requests, host_ports
@@ -43,6 +46,11 @@ class Pod(Record):
     repulsions: tuple[Repulsion, ...] = ()
     placement: Placement = Placement()
     """Read only while the pod has no node."""
+    volumes: Volumes | None = None
+    device_claims: tuple[str, ...] = ()
+    """The names of its ResourceClaims."""
+    needed_features: tuple[str, ...] = ()
+    """What its node must declare. Read only while the pod has no node."""
     parse_error: str = ""
     """Why the pod could not be read. Such a pod is never a victim, and its node is never planned on."""
 
@@ -103,4 +111,7 @@ def read_pod(pod: PodJson) -> Pod:
         ports=host_ports(spec),
         repulsions=repulsions and shared(repulsions),
         placement=_ANYWHERE if spec.node_name else shared(read_placement(pod)),
+        volumes=read_volumes(spec, name),
+        device_claims=read_device_claims(spec, status),
+        needed_features=() if spec.node_name else needed_features(spec),
     )

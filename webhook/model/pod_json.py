@@ -43,6 +43,8 @@ class Container(Wire):
     resources: Requirements | None = None
     ports: tuple[Port, ...] | None = None
     restart_policy: str | None = None
+    restart_policy_rules: Raw = Raw()
+    volume_mounts: Raw = Raw()
 
     @property
     def is_sidecar(self) -> bool:
@@ -65,6 +67,7 @@ class PodSpec(Wire):
     node_name: str | None = None
     scheduler_name: str | None = None
     host_network: bool | None = None
+    host_users: bool | None = None
     active_deadline_seconds: int | None = None
     scheduling_group: SchedulingGroup | None = None
     # Left unparsed: most of these matter only for a pod that still needs a node.
@@ -91,6 +94,9 @@ class PodStatus(Wire):
     conditions: tuple[Condition, ...] | None = None
     container_statuses: tuple[ContainerStatus, ...] | None = None
     init_container_statuses: tuple[ContainerStatus, ...] | None = None
+    resources: Requirements | None = None
+    allocated_resources: dict[str, Quantity] | None = None
+    resource_claim_statuses: Raw = Raw()
 
 
 NO_METADATA: Metadata[PodAnnotations] = Metadata()

@@ -11,14 +11,30 @@ HostPort = tuple[str, int, str]
 
 def effective_requests(spec: PodSpec, status: PodStatus) -> dict[str, int]:
     """Includes the pod's one slot, so that the pod count needs no rule of its own."""
-    statuses = {
-        each.name: each
-        for each in (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
-        if each.resources is not None
-    }
     infeasible = any(
         each.type == "PodResizePending" and each.reason == "Infeasible" for each in status.conditions or ()
     )
+    if status.resources is not None and status.resources.requests and status.allocated_resources:
+        # Only a cluster that resizes whole pods reports these, and its scheduler takes the largest total.
+        total = {} if infeasible else _total(spec, {}, infeasible)
+        raise_to(total, parse_resources(status.resources.requests))
+        raise_to(total, parse_resources(status.allocated_resources))
+    else:
+        statuses = (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
+        total = _total(spec, {each.name: each for each in statuses}, infeasible)
+    if spec.overhead:
+        add_into(total, parse_resources(spec.overhead))
+    total[POD_SLOTS] = UNIT
+    # Only CPU is divisible: the scheduler rounds everything else up to whole units.
+    return {
+        name: amount if name == "cpu" else -(-amount // UNIT) * UNIT
+        for name, amount in total.items()
+        if amount
+    }
+
+
+def _total(spec: PodSpec, statuses: dict[str, ContainerStatus], infeasible: bool) -> dict[str, int]:
+    """Each running container counts with the largest of its spec and its status."""
 
     def running(container: Container) -> dict[str, int]:
         return _while_resizing(container, statuses.get(container.name), infeasible)
@@ -37,15 +53,7 @@ def effective_requests(spec: PodSpec, status: PodStatus) -> dict[str, int]:
     raise_to(total, init_peak)
     if spec.resources is not None:
         _apply_pod_level(total, spec.resources)
-    if spec.overhead:
-        add_into(total, parse_resources(spec.overhead))
-    total[POD_SLOTS] = UNIT
-    # Only CPU is divisible: the scheduler rounds everything else up to whole units.
-    return {
-        name: amount if name == "cpu" else -(-amount // UNIT) * UNIT
-        for name, amount in total.items()
-        if amount
-    }
+    return total
 
 
 def _requested(resources: Requirements | None) -> dict[str, int]:

@@ -72,6 +72,15 @@ class Store:
         self.reservations = self.table(kinds.RESERVATIONS)
         self.native_groups = self.table(kinds.NATIVE_GROUPS)
         self.group_tables = tuple(self.table(kind) for kind in kinds.POD_GROUPS)
+        self.claims = self.table(kinds.CLAIMS)
+        self.volumes = self.table(kinds.VOLUMES)
+        self.storage_classes = self.table(kinds.STORAGE_CLASSES)
+        self.csi_nodes = self.table(kinds.CSI_NODES)
+        self.csi_drivers = self.table(kinds.CSI_DRIVERS)
+        self.capacities = self.table(kinds.CAPACITIES)
+        self.attachments = self.table(kinds.ATTACHMENTS)
+        self.resource_claims = self.table(kinds.RESOURCE_CLAIMS)
+        self.device_classes = self.table(kinds.DEVICE_CLASSES)
 
     def table(self, kind: Kind[R]) -> Table[R]:
         return self._tables[kind]

@@ -94,6 +94,24 @@ rules:
   verbs: [list, watch]
   optional: true
 - server: decide
+  why: plan preemptions
+  apiGroup: ''
+  resources: [persistentvolumeclaims, persistentvolumes]
+  verbs: [list, watch]
+  optional: true
+- server: decide
+  why: plan preemptions
+  apiGroup: storage.k8s.io
+  resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+  verbs: [list, watch]
+  optional: true
+- server: decide
+  why: plan preemptions
+  apiGroup: resource.k8s.io
+  resources: [resourceclaims, deviceclasses]
+  verbs: [list, watch]
+  optional: true
+- server: decide
   why: tell owners what happened
   apiGroup: ''
   resources: [events]
