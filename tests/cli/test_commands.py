@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -13,6 +14,7 @@ import typer
 
 from tests.support.commands import EXAMPLES, error_of, podrank, saved
 from webhook.cli.connection import find_connection
+from webhook.cli.main import COMMANDS
 
 
 def test_policy_check_passes_a_good_file_and_names_the_mistake_in_a_bad_one(tmp_path):
@@ -114,3 +116,27 @@ def test_a_bad_kubeconfig_is_named_and_never_quoted(tmp_path):
     complaint = error_of("preview", "--kubeconfig", tmp_path / "k")
     assert "line 2" in complaint
     assert "hunter2" not in complaint
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_listed_command_loads_and_takes_dash_h(command):
+    assert podrank(command, "-h").stdout.startswith(f"Usage: podrank {command} [OPTIONS]")
+
+
+def test_version():
+    assert re.fullmatch(r"podrank \d+\.\d+\S*\n", podrank("--version").stdout)
+
+
+def test_a_bad_output_form_names_the_valid_ones():
+    complaint = error_of("explain", "pod/a", "-o", "wide")
+    assert complaint.endswith("'-o': 'wide' is not one of 'table', 'json', 'yaml'.\n")
+
+
+def test_a_snapshot_too_large_for_memory_is_an_error(tmp_path):
+    with (tmp_path / "huge.json").open("wb") as sparse:
+        sparse.truncate(3 << 30)
+    command = [sys.executable, "-m", "webhook", "preview", "--snapshot", tmp_path / "huge.json"]
+    limited = ["sh", "-c", f'ulimit -v {2 << 20} && exec "$@"', "sh", *command]
+    result = subprocess.run(limited, capture_output=True, text=True, check=False)
+    assert result.returncode == 2
+    assert result.stderr.startswith(f"error: {tmp_path / 'huge.json'}: there is not enough memory")

@@ -170,7 +170,7 @@ def test_nulls_and_bare_numbers():
             'line 9: Deployment "web": spec.template.metadata.labels.version: without quotes this is the num',
         ),
         (DEPLOYMENT.replace("0.5", "1 core"), "cpu: '1 core' is not a quantity"),
-        (DEPLOYMENT.replace("- resources", "  resources"), "spec.template.spec.containers: expected a list"),
+        (DEPLOYMENT.replace("- resources", "  resources"), "got `object` - at `$.spec.containers`"),
         (DEPLOYMENT.replace("kind: Deployment\n", ""), "expected a Kubernetes object"),
         ("", "there is no Kubernetes object"),
     ],
@@ -193,3 +193,26 @@ def test_the_slow_libraries_are_not_imported(arguments):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "typer" in imports
     assert not [name for name in ("kubernetes_asyncio", "aiohttp", "cryptography") if name in imports]
+
+
+def test_a_template_is_found_by_its_shape_under_any_key(tmp_path):
+    worker = {"spec": objects.pod_spec(priority_class="system-node-critical")}
+    leader_worker_set = objects.ref("LeaderWorkerSet", "serve", api_version="leaderworkerset.x-k8s.io/v1") | {
+        "spec": {"leaderWorkerTemplate": {"size": 2, "workerTemplate": worker}}
+    }
+    ray = objects.ref("RayCluster", "ray", api_version="ray.io/v1") | {
+        "spec": {"workerGroupSpecs": [{"anyKey": {"spec": objects.pod_spec(cpu=1)}}]}
+    }
+    policy = saved(tmp_path / "p", {"rules": [{"maxPriority": 9999}]})
+    results = mutate(leader_worker_set, ray, flags=["--policy", policy])
+    assert [(each["template"], each["outcome"]) for each in results] == [
+        ("spec.leaderWorkerTemplate.workerTemplate", "Refused"),
+        ("spec.workerGroupSpecs[0].anyKey", "Patched"),
+    ]
+
+
+def test_a_repeated_key_is_a_warning_and_the_last_counts_as_in_kubectl():
+    result = podrank("mutate", "-f", "-", stdin=f"{DEPLOYMENT}metadata: {{name: other}}\n")
+    assert result.exit_code == 0
+    assert "deployment/other" in result.stdout
+    assert 'standard input: line 13: the key "metadata" appears twice' in result.stderr

@@ -177,7 +177,9 @@ def test_the_terminal_shows_the_most_dangerous_first_and_says_what_it_cut():
 
 
 def test_an_unreadable_pod_is_a_warning_and_stays_out_of_the_json(tmp_path):
-    snapshot = saved(tmp_path / "s", *CLUSTER, running("odd", "shop", cpu="lots"))
+    odd = running("odd", "shop", cpu="lots")
+    odd["metadata"]["uid"] = "from-a-cluster"
+    snapshot = saved(tmp_path / "s", *CLUSTER, odd)
     result = podrank("preview", "--snapshot", snapshot, "-o", "json")
     assert result.stderr.startswith("warning: Pod shop/odd cannot be read")
     assert result.stdout.startswith("{")

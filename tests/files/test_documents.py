@@ -5,8 +5,7 @@ import pytest
 import yaml
 
 from sandbox import objects
-from webhook.files import documents
-from webhook.files.documents import InvalidFile, read_documents, read_file, read_stream
+from webhook.files.documents import MAX_LOOSE_JSON_BYTES, InvalidFile, read_documents, read_file, read_stream
 
 A, B = objects.pod("a", labels={"note": "café"}), objects.pod("b")
 LIST = {"apiVersion": "v1", "items": [A, B], "kind": "List"}
@@ -30,12 +29,23 @@ def read(content):
         pytest.param(f"\n{json.dumps(A, indent=2)}\n{json.dumps(B)}\n", id="JSON values in a row"),
         pytest.param(json.dumps(A) + json.dumps(B), id="with nothing between"),
         pytest.param(f"{json.dumps(A)}\n---\n{json.dumps(B)}", id="JSON as YAML documents"),
+        pytest.param(json.dumps(LIST, indent=1).replace("\n}", ",\n} # end"), id="comma and comment in JSON"),
         pytest.param(json.dumps([A, B]), id="array"),
         pytest.param(json.dumps({**LIST, "items": [LIST]}), id="List in a List"),
     ],
 )
 def test_every_form_gives_the_same_objects(content):
     assert [(each.kind, each.tree()) for each in read(content)] == [("Pod", A), ("Pod", B)]
+
+
+def test_braces_in_a_string_do_not_end_a_json_object():
+    values = [{"a": '}{"b', "c": "} {"}, {"d": "}{"}]
+    assert [each.tree() for each in read("".join(map(json.dumps, values)))] == values
+
+
+def test_an_anchor_may_be_defined_again_or_on_an_item():
+    documents = read("apiVersion: v1\nkind: List\nitems:\n- &a {x: 1}\n- *a\n- &a {x: 2}\n- {<<: *a}")
+    assert [each.tree()["x"] for each in documents] == [1, 1, 2, 2]
 
 
 def test_the_items_of_a_raw_list_take_its_kind():
@@ -82,8 +92,11 @@ def test_anchors_merge_and_the_last_of_a_repeated_label_wins():
     ("content", "expected"),
     [
         pytest.param("a: 1\nb: [1\nc: 2\n", "f: line 3: not valid YAML", id="YAML"),
-        pytest.param('{\n"a": 1,\n"b" 2}', "f: line 3: JSON is malformed", id="JSON"),
-        pytest.param('{\n"a": [1,\n', "f: line 2: Input data was truncated", id="cut short"),
+        pytest.param('{\n"a": 1,\n"b" 2}', "f: line 3: not valid YAML or JSON", id="JSON"),
+        pytest.param('{\n"a": [1,\n', "f: line 3: not valid YAML or JSON", id="cut short"),
+        pytest.param(
+            '{"a": "' + "x" * MAX_LOOSE_JSON_BYTES, "f: Input data was truncated", id="large, cut short"
+        ),
         pytest.param("kind: Pod\nspec: {}\nkind: Pod\n", "line 3.* --- missing", id="files run together"),
         pytest.param("kind: Pod\nname: {{ .Values.name }}\n", "line 2.*helm template", id="unrendered chart"),
         pytest.param(b"a: 1\nb: \xff\n", "line 2.*UTF-8", id="not UTF-8"),
@@ -104,7 +117,6 @@ def test_a_missing_file_is_named(tmp_path):
         read_file(tmp_path / "gone.yaml")
 
 
-def test_a_file_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(documents, "MAX_FILE_BYTES", 10)
+def test_a_file_past_the_limit_is_refused():
     with pytest.raises(InvalidFile, match="larger than"):
-        read_stream(io.BytesIO(b"#" * 11), "f")
+        read_stream(io.BytesIO(b"#" * 11), "f", limit=10)

@@ -75,7 +75,8 @@ def test_an_unquoted_label_value_is_an_error_with_its_key_and_line(load, tmp_pat
         load(objects.pod("a"), mistyped, dump=dump)
     lines = (tmp_path / "snapshot").read_text().splitlines()
     line = next(number for number, text in enumerate(lines, 1) if ": true" in text)
-    assert f'line {line}: {mistyped["kind"]} "b": ' in str(caught.value)
+    place = "snapshot" if dump is indented_json else f"line {line}"
+    assert f'{place}: {mistyped["kind"]} "b": ' in str(caught.value)
     assert f"{key}: without quotes this is the boolean true" in str(caught.value)
 
 
@@ -123,9 +124,24 @@ def test_a_junk_label_is_only_text(load):
         ("apiVersion: v1\nkind: pod\n", "write apiVersion: v1 and kind: Pod"),
         ("apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\n", "write apiVersion: policy/v1 "),
         ("apiVersion: v1\nkind: Namespace\nmetadata: {}\n", "it has no name"),
-        ("apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec: {containers: {a: b}}", "expected a list"),
+        (
+            "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec: {containers: {a: b}}",
+            r"Pod .a.: Expected `array.* at `\$\.spec\.containers`",
+        ),
     ],
 )
 def test_nothing_is_lost_silently(load, text, expected):
     with pytest.raises(InvalidFile, match=expected):
         load(text)
+
+
+def test_a_cluster_info_dump_is_refused_with_the_command_that_makes_a_snapshot(load):
+    nodes = indented_json({"kind": "NodeList", "apiVersion": "v1", "items": [objects.node("n1")]})
+    logs = "==== START logs for container a of pod shop/a ====\nready\n==== END logs ====\n"
+    with pytest.raises(InvalidFile, match="make a snapshot with: kubectl get namespaces,"):
+        load(f"{nodes}\n{nodes}\n{logs}")
+
+
+def test_two_yaml_lists_that_ran_together_do_not_lose_the_first(load):
+    with pytest.raises(InvalidFile, match="appears twice"):
+        load(2 * yaml.safe_dump({"apiVersion": "v1", "items": [objects.pod("a")], "kind": "List"}))

@@ -32,11 +32,11 @@ def read_manifests(paths: Sequence[Path], recursive: bool) -> Iterator[Document]
     """Raises `InvalidFile`."""
     for path in paths:
         if path == STANDARD_INPUT:
-            yield from read_stream(sys.stdin.buffer, "standard input")
+            yield from read_stream(sys.stdin.buffer, "standard input", warn)
         elif path.is_dir():
             yield from _read_folder(path, recursive)
         else:
-            yield from read_file(path)
+            yield from read_file(path, warn)
 
 
 def _read_folder(folder: Path, recursive: bool) -> Iterator[Document]:
@@ -51,7 +51,7 @@ def _read_folder(folder: Path, recursive: bool) -> Iterator[Document]:
             else:
                 warn(f"passed over the folder {path}; {'name it' if recursive else 'add -R'} to read it")
         elif path.suffix.lower() in _SUFFIXES:
-            for document in read_file(path):
+            for document in read_file(path, warn):
                 if document.kind:
                     yield document
                 else:

@@ -7,7 +7,9 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from itertools import pairwise
+from operator import getitem
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -15,29 +17,38 @@ import msgspec
 from msgspec import Raw
 
 from webhook.cluster.nesting import decode_any_depth
-from webhook.files.flaws import find_flaw, tidied
-from webhook.files.yaml_reader import line_of, read_yaml
+from webhook.files.trees import tidied, unquoted_text
+from webhook.files.yaml_reader import Warn, line_of, read_yaml
 from webhook.model.errors import Unreadable
 from webhook.model.kinds import Json
 from webhook.model.meta import Wire
-from webhook.model.text import KeyPath, Misread, as_utf8, line_at, quoted, spell
+from webhook.model.text import KeyPath, as_utf8, needs_quotes, quoted, spell
 
 MAX_FILE_BYTES = 4 << 30
 """About twice what kubectl prints for the 150,000 pods that Kubernetes supports."""
+MAX_LOOSE_JSON_BYTES = 8 << 20
+"""Up to this size, what is not quite JSON is read as YAML, which allows comments and names a bad line."""
 _CHUNK_BYTES = 1 << 20
 
 _JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
 _KIND = re.compile(r"[A-Za-z0-9-]+")
-_JSON_OFFSET = re.compile(r" \(byte (\d+)\)")
+# No JSON string holds this, since a quote that ends a string is never followed by a letter.
+_BETWEEN_OBJECTS = re.compile(rb'\}(?=\s*+\{\s*+"\w)')
 
 T = TypeVar("T")
 
 
 class InvalidFile(Exception):
-    """The message names the file and, where there is one, the line."""
+    """A file that cannot be read. The message names it and, in YAML, the line."""
+
+
+class NotObjects(InvalidFile):
+    """A file that holds something other than Kubernetes objects."""
 
 
 class _Head(Wire):
+    """What tells an object from a List."""
+
     api_version: Any = None
     kind: Any = None
     items: Raw = Raw()
@@ -49,8 +60,10 @@ _read_items = msgspec.json.Decoder(list[Raw] | None).decode
 
 @dataclass(frozen=True, slots=True)
 class _Source:
+    """One YAML document or JSON value of a file."""
+
     name: str
-    line: Callable[[KeyPath], int]
+    line: Callable[[KeyPath], int] | None = None
 
 
 @dataclass(slots=True)
@@ -85,24 +98,26 @@ class Document:
             raise self.error("it is nested too deeply") from None
 
     def error(self, problem: str, path: KeyPath = ()) -> InvalidFile:
-        where = f"{self.file}: line {self.source.line((*self.path, *path))}"
-        return InvalidFile(": ".join(filter(None, (where, self._title(), spell(path), problem))))
+        line = f"line {self.source.line((*self.path, *path))}" if self.source.line else ""
+        return InvalidFile(": ".join(filter(None, (self.file, line, self._title(), spell(path), problem))))
 
-    def unreadable(self, error: Unreadable, within: KeyPath = ()) -> InvalidFile:
+    def unreadable(self, error: Exception, within: KeyPath = ()) -> InvalidFile:
         """`within` leads to the part that was being read."""
-        flaw = find_flaw(self.tree(), str(error), within)
-        return self.error(flaw.problem, flaw.path)
+        for path, value in unquoted_text(reduce(getitem, within, self.tree()), within):
+            return self.error(needs_quotes(value), path)
+        return self.error(str(error), within)
 
-    def not_an_object(self) -> InvalidFile:
+    def not_an_object(self) -> NotObjects:
         tree = self.tree()
+        path: KeyPath = ()
         if not isinstance(tree, dict):
-            return self.error(f"expected a Kubernetes object, but found {quoted(tree)}")
-        if "kind" in tree and "apiVersion" in tree:
-            return self.error(
-                f"{quoted(tree['kind'])} of {quoted(tree['apiVersion'])} is not a kind", ("kind",)
-            )
-        cut_short = "; is the file cut short?" if "items" in tree else ""
-        return self.error(f"expected a Kubernetes object, with apiVersion and kind{cut_short}")
+            problem = f"expected a Kubernetes object, but found {quoted(tree)}"
+        elif "kind" in tree and "apiVersion" in tree:
+            problem, path = f"{quoted(tree['kind'])} of {quoted(tree['apiVersion'])} is not a kind", ("kind",)
+        else:
+            cut_short = "; is the file cut short?" if "items" in tree else ""
+            problem = f"expected a Kubernetes object, with apiVersion and kind{cut_short}"
+        return NotObjects(str(self.error(problem, path)))
 
     def _title(self) -> str:
         try:
@@ -112,86 +127,70 @@ class Document:
             return self.kind
 
 
-def read_file(path: Path) -> Iterator[Document]:
+def read_file(path: Path, warn: Warn | None = None) -> Iterator[Document]:
     try:
         with path.open("rb") as stream:
-            return read_stream(stream, str(path))
+            return read_stream(stream, str(path), warn)
     except OSError as error:
         raise InvalidFile(f"{path}: {error.strerror}") from None
 
 
-def read_stream(stream: BinaryIO, name: str) -> Iterator[Document]:
+def read_stream(
+    stream: BinaryIO, name: str, warn: Warn | None = None, limit: int = MAX_FILE_BYTES
+) -> Iterator[Document]:
     # A regular file comes in one piece, which is then not copied; a pipe comes in many.
     wanted = stream.seek(0, os.SEEK_END) if stream.seekable() and stream.tell() == 0 else 0
     if wanted:
         stream.seek(0)
     chunks: list[bytes] = []
     size = 0
-    while size + wanted <= MAX_FILE_BYTES:
+    while size + wanted <= limit:
         if not (chunk := stream.read(wanted or _CHUNK_BYTES)):
-            return read_documents(b"".join(chunks), name)
+            return read_documents(b"".join(chunks), name, warn)
         chunks.append(chunk)
         size, wanted = size + len(chunk), 0
-    raise InvalidFile(f"{name}: it is larger than {MAX_FILE_BYTES >> 30} GiB, the limit for a file")
+    raise InvalidFile(f"{name}: it is larger than {limit >> 30} GiB, the limit for a file")
 
 
-def read_documents(content: bytes, name: str) -> Iterator[Document]:
-    """Raises `InvalidFile`."""
+def read_documents(content: bytes, name: str, warn: Warn | None = None) -> Iterator[Document]:
+    """Raises `InvalidFile`. With `warn`, a key that is repeated at the top of an object is no error."""
     try:
         content = as_utf8(content)
-        as_json = decode_any_depth(partial(_json_values, name=name), content)
-        for body, source in as_json or _yaml_values(content, name):
+        as_json = [(value, _Source(name)) for value in decode_any_depth(_json_values, content)]
+        for body, source in as_json or _yaml_values(content, name, warn):
             yield from _flatten(body, source, ())
-    except Unreadable as error:
-        raise InvalidFile(f"{name}: {error}") from None
+    except (Unreadable, msgspec.DecodeError) as error:
+        raise NotObjects(f"{name}: {error}") from None
     except UnicodeError:
-        raise InvalidFile(f"{name}: it is not UTF-8 text") from None
+        raise NotObjects(f"{name}: it is not UTF-8 text") from None
     except RecursionError:
         raise InvalidFile(f"{name}: it is nested too deeply") from None
 
 
-def _yaml_values(content: bytes, name: str) -> Iterator[tuple[Json, _Source]]:
-    for number, value in enumerate(read_yaml(content, pack=lambda item: Raw(msgspec.json.encode(item)))):
+def _yaml_values(content: bytes, name: str, warn: Warn | None) -> Iterator[tuple[Json, _Source]]:
+    values = read_yaml(
+        content,
+        pack=lambda item: Raw(msgspec.json.encode(item)),
+        warn=warn and (lambda problem: warn(f"{name}: {problem}")),
+    )
+    for number, value in enumerate(values):
         if value is not None:
             yield msgspec.json.encode(value), _Source(name, partial(line_of, content, number))
 
 
-def _json_values(content: bytes, name: str) -> list[tuple[Json, _Source]]:
-    """One value, or several in a row as `jq` and `>>` leave them. Nothing if the file is YAML."""
-    values: list[tuple[Json, _Source]] = []
-    start = 0
-    while _JSON_START.match(content, start):
-        end = _end_of_json(content, start)
-        value = Raw(memoryview(content)[start:end])
-        values.append((value, _Source(name, partial(_json_line, content, start, value))))
-        start = end
-    return values if start == len(content) else []
-
-
-def _end_of_json(content: bytes, start: int) -> int:
+def _json_values(content: bytes) -> list[Raw]:
+    """One value, or several objects in a row as `jq` and `>>` leave them. Nothing if the file is YAML."""
+    if not _JSON_START.match(content):
+        return []
+    edges = [0, *(match.end() for match in _BETWEEN_OBJECTS.finditer(content)), len(content)]
     try:
-        msgspec.json.decode(memoryview(content)[start:], type=Raw)
-    except msgspec.DecodeError as error:
-        stop = _JSON_OFFSET.search(str(error))
-        offset = start + int(stop[1]) - 1 if stop else len(content) - 1
-        if "trailing characters" not in str(error):
-            raise Misread(line_at(content, offset + bool(stop)), _JSON_OFFSET.sub("", str(error))) from None
-        return offset
-    return len(content)
-
-
-def _json_line(content: bytes, offset: int, value: Raw, path: KeyPath) -> int:
-    """The decoder gives no positions, so each value on the path is looked for in the text."""
-    for step in path:
-        try:
-            parts: Any = msgspec.json.decode(value, type=dict[str, Raw] | list[Raw])
-            value = parts[step]
-        except (ValueError, LookupError, TypeError):
-            break
-        if isinstance(step, str):
-            offset = max(offset, content.find(msgspec.json.encode(step), offset))
-        offset = max(offset, content.find(bytes(value), offset))
-    return line_at(content, offset)
+        return [
+            msgspec.json.decode(memoryview(content)[start:end], type=Raw) for start, end in pairwise(edges)
+        ]
+    except msgspec.DecodeError:
+        if len(content) > MAX_LOOSE_JSON_BYTES and b"\n---" not in content:
+            raise
+        return []
 
 
 def _flatten(body: Json, source: _Source, path: KeyPath, listed: _Head | None = None) -> Iterator[Document]:

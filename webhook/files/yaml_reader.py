@@ -1,17 +1,19 @@
 """YAML as kubectl reads it, for policies, manifests and snapshots.
 
-libyaml parses; values are built here from its events. PyYAML's own loader would disagree with kubectl
-(`22:30`, `1e3`, `n`), let the last of two keys win unseen, and put no bound on aliases or nesting.
+Left to itself, PyYAML disagrees with kubectl on unquoted values (`22:30`, `1e3`, `n`), lets the last of two
+keys win unseen, and puts no bound on aliases or nesting.
 """
 
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import yaml
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml.composer import Composer
 
 from webhook.model.text import KeyPath, Misread, line_at, quoted
 
@@ -22,8 +24,9 @@ ALIAS_GROWTH = 10
 """Aliases may add `ALIAS_BYTES`, and this many times the file's own size."""
 _NODE_BYTES = 16
 
-_CORE_TAG = "tag:yaml.org,2002:"
-_TYPED_TAGS = {f"{_CORE_TAG}{name}" for name in ("int", "float", "bool", "null")}
+_CORE = "tag:yaml.org,2002:"
+_TEXT, _MERGE, _UNQUOTED, _PACKED = (f"{_CORE}{name}" for name in ("str", "merge", "unquoted", "packed"))
+_TYPED_TAGS = {_UNQUOTED, *(f"{_CORE}{name}" for name in ("int", "float", "bool", "null"))}
 _WORDS = {
     spelling: value
     for value, words in ((True, "y yes on true"), (False, "n no off false"), (None, "null ~"))
@@ -44,6 +47,9 @@ _HINTS = {
 }
 
 
+Warn = Callable[[str], None]
+
+
 @lru_cache(maxsize=4096)
 def _unquoted(text: str, strict: bool) -> Any:
     if text in _WORDS:
@@ -60,118 +66,122 @@ def _unquoted(text: str, strict: bool) -> Any:
         return float(digits) if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)) else text
 
 
-@dataclass(slots=True)
-class _Anchored:
-    value: Any
-    size: int
-    height: int
+def _at(place: Any, problem: str) -> Misread:
+    return Misread(place.start_mark.line + 1, problem)
 
 
-class _Builder:
-    def __init__(self, content: bytes, strict: bool, pack: Callable[[Any], Any] | None) -> None:
-        self.next_event: Callable[[], Any] = yaml.CSafeLoader(content).get_event
-        self._strict, self._pack = strict, pack
-        self._anchors: dict[str, _Anchored] = {}
+class _Loader(Composer, yaml.CSafeLoader):
+    """libyaml's parser under PyYAML's Python composer: the C one overflows the stack on deep nesting."""
+
+    unpacked: object = None
+    """The position of one item to leave as it is."""
+    yaml_constructors = {}  # noqa: RUF012 (PyYAML's registry, which `_construct` replaces)
+
+    def __init__(self, content: bytes, strict: bool, pack: Callable[[Any], Any] | None, warn: Warn | None):
+        yaml.CSafeLoader.__init__(self, content)
+        Composer.__init__(self)
+        self._strict, self._pack, self._warn = strict, pack, warn
         self._allowance = ALIAS_BYTES + ALIAS_GROWTH * len(content)
-        self._size = self._deepest = 0
+        self._path: list[Any] = []
 
-    def value(self, event: Any, depth: int = 0, packed: bool = False) -> Any:
-        if event.anchor is None:
-            return self._node(event, depth, packed)
-        if type(event) is yaml.AliasEvent:
-            return self._alias(event, depth)
-        size, deepest, self._deepest = self._size, self._deepest, depth
-        value = self._node(event, depth, packed=False)
-        self._anchors[event.anchor] = _Anchored(value, self._size - size, self._deepest - depth)
-        self._deepest = max(deepest, self._deepest)
-        return value
+    def resolve(self, kind: type[Node], value: Any, implicit: Any) -> Any:
+        if kind is not ScalarNode:
+            return self.DEFAULT_MAPPING_TAG if kind is MappingNode else self.DEFAULT_SEQUENCE_TAG
+        return _UNQUOTED if implicit[0] else _TEXT
 
-    def _node(self, event: Any, depth: int, packed: bool) -> Any:
-        tag = event.tag
-        if tag is not None and self._strict and not tag.startswith(_CORE_TAG):
-            raise _at(event, f"YAML reads {quoted(tag)} as a tag; put the value in quotes")
-        if type(event) is yaml.ScalarEvent:
-            text = event.value
-            self._size += _NODE_BYTES + len(text)
-            if _NO_BREAK in text and not event.style and (text[0] == _NO_BREAK or f":{_NO_BREAK}" in text):
-                raise _at(event, _NO_BREAK_HINT)
-            typed = not event.style if tag is None else tag in _TYPED_TAGS
-            return _unquoted(text, self._strict) if typed else text
-        self._size += _NODE_BYTES
-        self._reach(depth + 1, event)
-        if type(event) is yaml.MappingStartEvent:
-            return self._mapping(depth + 1)
-        items = []
-        while type(event := self.next_event()) is not yaml.SequenceEndEvent:
-            item = self.value(event, depth + 1)
-            items.append(self._pack(item) if packed and self._pack else item)
-        return items
-
-    def _mapping(self, depth: int) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        while type(event := self.next_event()) is not yaml.MappingEndEvent:
-            if type(event) is not yaml.ScalarEvent:
-                raise _at(event, f"a key must be plain text; {_HELM_HINT}")
-            key = event.value
-            self._size += len(key)
-            if _NO_BREAK in key and not event.style:
-                raise _at(event, _NO_BREAK_HINT)
-            # Charts often repeat a label, and kubectl takes the last. At the top, two files ran together.
-            if key in own and (self._strict or depth == 1):
-                fix = "keep one" if self._strict else "is a line with --- missing between two objects?"
-                raise _at(event, f"the key {quoted(key)} appears twice; {fix}")
-            value = self.value(self.next_event(), depth, packed=depth == 1 and key == "items")
-            if key == "<<" and not event.style:
-                for source in reversed(value) if isinstance(value, list) else [value]:
-                    if not isinstance(source, dict):
-                        raise _at(event, "<< takes a map or a list of maps")
-                    merged |= source
-            else:
-                own[key] = value
-        return merged | own if merged else own
-
-    def _alias(self, event: Any, depth: int) -> Any:
-        anchored = self._anchors.get(event.anchor)
-        if anchored is None:
-            raise _at(
-                event, f"the alias {quoted('*' + event.anchor)} follows no finished anchor of that name"
+    def compose_node(self, parent: Node | None, index: Any) -> Any:
+        event: Any = self.peek_event()
+        is_alias = isinstance(event, yaml.AliasEvent)
+        if not is_alias:
+            self.anchors.pop(event.anchor, None)  # kubectl lets an anchor be defined again
+        self._path.append(index)
+        self._check_depth(len(self._path), event)
+        node: Any = super().compose_node(parent, index)
+        if is_alias:
+            self._count_expansion(node, len(self._path), event)
+        elif isinstance(node, MappingNode):
+            self._check_keys(node)
+        if self._pack and self._is_item() and index != self.unpacked:
+            node = ScalarNode(
+                _PACKED, self._pack(self.construct_document(node)), node.start_mark, node.end_mark
             )
-        self._size += anchored.size
-        self._allowance -= anchored.size
+        self._path.pop()
+        return node
+
+    def _is_item(self) -> bool:
+        return len(self._path) == 3 and type(self._path[2]) is int and _is_key(self._path[1], "items")
+
+    def _check_depth(self, depth: int, event: Any) -> None:
+        if depth > MAX_DEPTH:
+            raise _at(event, f"it is nested more than {MAX_DEPTH} deep")
+
+    def _count_expansion(self, node: Node, depth: int, alias: Any) -> None:
+        if node.end_mark is None:
+            raise _at(
+                alias, f"the alias {quoted('*' + alias.anchor)} follows no finished anchor of that name"
+            )
+        self._check_depth(depth, alias)
+        self._allowance -= _NODE_BYTES + (len(node.value) if isinstance(node, ScalarNode) else 0)
         if self._allowance < 0:
-            raise _at(event, f"aliases expand the file to over {ALIAS_GROWTH} times its size")
-        self._reach(depth + anchored.height, event)
-        return anchored.value
+            raise _at(alias, f"aliases expand the file to over {ALIAS_GROWTH} times its size")
+        if not isinstance(node, ScalarNode):
+            for child in node.value if isinstance(node, SequenceNode) else chain(*node.value):
+                self._count_expansion(child, depth + 1, alias)
 
-    def _reach(self, depth: int, event: Any) -> None:
-        if depth > self._deepest:
-            self._deepest = depth
-            if depth > MAX_DEPTH:
-                raise _at(event, f"it is nested more than {MAX_DEPTH} deep")
+    def _check_keys(self, mapping: MappingNode) -> None:
+        """Also makes each key text, as it is in JSON."""
+        seen = set()
+        for position, (key, value) in enumerate(mapping.value):
+            if not isinstance(key, ScalarNode):
+                raise _at(key, f"a key must be plain text; {_HELM_HINT}")
+            if _NO_BREAK in key.value and not key.style:
+                raise _at(key, _NO_BREAK_HINT)
+            tag = _MERGE if (key.tag, key.value) == (_UNQUOTED, "<<") else _TEXT
+            mapping.value[position] = ScalarNode(tag, key.value, key.start_mark, key.end_mark), value
+            # Charts often repeat a label, and kubectl takes the last. At the top, two files ran together.
+            if key.value in seen and tag != _MERGE and (self._strict or len(self._path) == 1):
+                fix = "keep one" if self._strict else "is a line with --- missing between two objects?"
+                repeated = _at(key, f"the key {quoted(key.value)} appears twice; {fix}")
+                if self._warn is None:
+                    raise repeated
+                self._warn(f"{repeated} The last one counts, as in kubectl")
+            seen.add(key.value)
+
+    def _construct(self, node: Node) -> Any:
+        if self._strict and not node.tag.startswith(_CORE):
+            raise _at(node, f"YAML reads {quoted(node.tag)} as a tag; put the value in quotes")
+        if isinstance(node, MappingNode):
+            return self.construct_yaml_map(node)
+        if isinstance(node, SequenceNode):
+            return self.construct_yaml_seq(node)
+        if node.tag == _UNQUOTED and (node.value.startswith(_NO_BREAK) or f":{_NO_BREAK}" in node.value):
+            raise _at(node, _NO_BREAK_HINT)
+        return _unquoted(node.value, self._strict) if node.tag in _TYPED_TAGS else node.value
+
+    yaml_constructors[None] = _construct
 
 
-def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1
-
-
-def _at(event: Any, problem: str) -> Misread:
-    return Misread(_line(event), problem)
+def _is_key(node: object, text: object) -> bool:
+    return isinstance(node, ScalarNode) and node.value == text
 
 
 def read_yaml(
-    content: bytes, *, strict: bool = False, pack: Callable[[Any], Any] | None = None
+    content: bytes,
+    *,
+    strict: bool = False,
+    pack: Callable[[Any], Any] | None = None,
+    warn: Warn | None = None,
 ) -> Iterator[Any]:
     """Each document of UTF-8 text; an empty one is None. Raises `Misread`.
 
     `strict` refuses any repeated key or unknown tag, and leaves `010` as text where kubectl would read 8.
     `pack` replaces each of a document's `items` once it is read, so that a long list is never held as trees.
+    With `warn`, a key that is repeated at the top of a document is no error.
     """
-    builder = _Builder(content, strict, pack)
+    loader = _Loader(content, strict, pack, warn)
     try:
-        while (event := builder.next_event()) is not None:
-            if type(event) is yaml.DocumentStartEvent:
-                yield builder.value(builder.next_event())
+        while loader.check_node():
+            yield loader.get_data()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(content, error) from None
     except yaml.reader.ReaderError as error:
@@ -180,7 +190,7 @@ def read_yaml(
 
 def _syntax_error(content: bytes, error: yaml.MarkedYAMLError) -> Misread:
     line = error.problem_mark.line if error.problem_mark else 0
-    problem = f"not valid YAML: {error.problem}"
+    problem = f"not valid YAML{' or JSON' * content.lstrip().startswith(b'{')}: {error.problem}"
     if error.context_mark and error.context_mark.line != line:
         problem += f" {error.context} that starts on line {error.context_mark.line + 1}"
     text = b"".join(content.split(b"\n", line + 1)[line : line + 1])
@@ -189,30 +199,16 @@ def _syntax_error(content: bytes, error: yaml.MarkedYAMLError) -> Misread:
 
 def line_of(content: bytes, document: int, path: KeyPath) -> int:
     """The line of a value, or of the nearest that holds it. This reads the file again: it is for errors."""
-    next_event: Callable[[], Any] = yaml.CSafeLoader(content).get_event
+    loader = _Loader(content, strict=False, pack=lambda _item: "", warn=lambda _text: None)
+    loader.unpacked = path[1] if len(path) > 1 else None
+    node: Any
+    place: Any
     for _ in range(document + 1):
-        while type(next_event()) is not yaml.DocumentStartEvent:
-            pass
-    event = next_event()
-    line = _line(event)
+        loader.check_node()
+        place = node = loader.get_node()
     for step in path:
-        if not isinstance(event, yaml.CollectionStartEvent):
-            break
-        in_map, position = type(event) is yaml.MappingStartEvent, 0
-        while not isinstance(first := next_event(), yaml.CollectionEndEvent):
-            event = next_event() if in_map else first
-            if (first.value if in_map else position) == step:
-                line = _line(first)
-                break
-            _skip(event, next_event)
-            position += 1
-        else:
-            break
-    return line
-
-
-def _skip(event: Any, next_event: Callable[[], Any]) -> None:
-    depth = int(isinstance(event, yaml.CollectionStartEvent))
-    while depth:
-        event = next_event()
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(node, MappingNode):
+            place, node = {key.value: (key, value) for key, value in node.value}.get(step, (place, None))
+        elif isinstance(node, SequenceNode) and isinstance(step, int) and step < len(node.value):
+            place = node = node.value[step]
+    return int(place.start_mark.line) + 1

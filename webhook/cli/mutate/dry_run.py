@@ -188,7 +188,7 @@ def _typed(document: Document, tree: Any, shape: type[T], path: KeyPath = ()) ->
     try:
         return msgspec.json.decode(msgspec.json.encode(tree), type=shape)
     except msgspec.ValidationError as error:
-        raise document.unreadable(Unreadable(str(error)), path) from None
+        raise document.unreadable(error, path) from None
 
 
 def _pod(document: Document, template: Any, path: KeyPath) -> PodJson:
