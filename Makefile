@@ -3,22 +3,28 @@
 PYTHON ?= python3
 VENV ?= .venv
 WORKERS ?= 2
+SOAK_SECONDS ?= 600
+SOAK_SEED ?= 1
 OLDEST_KUBERNETES := 1.30
 
 BIN := $(VENV)/bin
 RUNTIME := $(VENV)/.runtime-installed
 DEV := $(VENV)/.dev-installed
 # By file, because the tests of one file share a control plane.
-PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile -rfEs
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 
-.PHONY: demo test lint test-oldest sandbox bench manifests lock
+.PHONY: demo test programs lint test-oldest soak sandbox bench manifests lock
 
 demo: $(RUNTIME)
 	@$(BIN)/podrank demo
 
-test: lint
+test: lint programs
 	$(PYTEST)
+
+# Fails at once, saying what to install, where the control plane cannot be had.
+programs: $(RUNTIME)
+	@$(BIN)/python -m sandbox.binaries
 
 lint: $(DEV)
 	$(BIN)/ruff check .
@@ -28,6 +34,9 @@ lint: $(DEV)
 
 test-oldest: $(DEV)
 	KUBEBUILDER_ASSETS= KUBERNETES_MINOR=$(OLDEST_KUBERNETES) $(PYTEST) -m control_plane
+
+soak: $(DEV)
+	SOAK_SECONDS=$(SOAK_SECONDS) SOAK_SEED=$(SOAK_SEED) $(BIN)/pytest -s tests/control_plane/test_soak.py
 
 sandbox: $(RUNTIME)
 	@$(BIN)/python -m sandbox

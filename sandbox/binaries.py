@@ -4,11 +4,21 @@ import fcntl
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VERSION_VARIABLE = "KUBERNETES_MINOR"
 DEFAULT_MINOR = "1.34"
+FOR_TESTS = (
+    "etcd",
+    "kube-apiserver",
+    "kube-scheduler",
+    "kube-controller-manager",
+    "kubectl",
+    "helm",
+    "kustomize",
+)
 
 
 class MissingBinary(Exception):
@@ -48,7 +58,8 @@ def _install(package: str, prefix: Path) -> None:
     if micromamba is None:
         raise MissingBinary(
             f"{package} is not installed, and micromamba, which would fetch it, is not on PATH. "
-            "Install micromamba, or set KUBEBUILDER_ASSETS to a folder that holds the program."
+            "Install micromamba (https://mamba.readthedocs.io), "
+            "or set KUBEBUILDER_ASSETS to a folder that holds the program."
         )
     verb = "install" if (prefix / "conda-meta").is_dir() else "create"
     channel = ["--override-channels", "--channel", "conda-forge"]
@@ -56,3 +67,11 @@ def _install(package: str, prefix: Path) -> None:
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         raise MissingBinary(f"micromamba could not install {package}:\n{result.stdout}{result.stderr}")
+
+
+if __name__ == "__main__":
+    try:
+        for program in FOR_TESTS:
+            binary(program)
+    except MissingBinary as error:
+        sys.exit(f"error: {error}")

@@ -45,15 +45,14 @@ def shared():
 
 @pytest.fixture(scope="session")
 def tool():
-    """`tool("helm")` is that program's path. One that cannot be had skips the test, except in CI."""
+    """`tool("helm")` is that program's path. If it cannot be had, the test fails and says why."""
 
     def find(name):
         try:
             return binary(name)
         except MissingBinary as error:
-            if os.environ.get("CI", "").lower() in ("true", "1"):
-                raise
-            pytest.skip(str(error))
+            problem = str(error)
+        pytest.fail(problem, pytrace=False)
 
     return find
 

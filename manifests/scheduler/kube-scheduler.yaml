@@ -1,4 +1,5 @@
-# For a kube-scheduler whose flags you control. This is a file for its --config flag, not an object to apply.
+# Optional: extends the guards to the pods that kube-scheduler still preempts for, where you control its flags.
+# This is a file for its --config flag, not an object to apply.
 # See docs/enforcement.md.
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
@@ -10,8 +11,8 @@ extenders:
     preemptVerb: preempt
     # Victims are sent as UIDs instead of whole pods.
     nodeCacheCapable: true
-    # With `true`, a failed call would let the scheduler evict whatever it had picked.
-    ignorable: false
+    # While the sidecar is down the scheduler preempts unguarded, so system pods never depend on podrank.
+    ignorable: true
     # No other pod is scheduled while the scheduler waits.
     httpTimeout: 1s
     enableHTTPS: true

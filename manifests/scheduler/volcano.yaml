@@ -18,19 +18,25 @@ data:
             enablePreemptable: false
             enableReclaimable: false
           - name: conformance
+          # With enableJobEnqueued, here or in proportion, a Job gets no pods in a full cluster, so it never preempts.
           - name: overcommit
+            enableJobEnqueued: false
           - name: drf
             enablePreemptable: false
             enableReclaimable: false
           - name: predicates
-          - name: proportion
-          - name: nodeorder
-          - name: binpack
-          # Last. When two votes have no task in common, Volcano forgets both and starts from the next.
+          # Keep this order. When the votes so far have no task in common, Volcano forgets them and goes by
+          # the next alone. podrank allows nothing that conformance refuses, so proportion is always heeded.
           - name: extender
             arguments:
               extender.urlPrefix: https://volcano:DECIDE_TOKEN@podrank-decide.podrank-system.svc/volcano
               extender.preemptableVerb: preemptable
               extender.reclaimableVerb: reclaimable
-              extender.httpTimeout: 1s
+              # Volcano asks node by node and schedules nothing meanwhile, so a hung sidecar costs this much
+              # for each node. A late answer counts as a refusal until the next cycle.
+              extender.httpTimeout: 100ms
               extender.ignorable: false
+          - name: proportion
+            enableJobEnqueued: false
+          - name: nodeorder
+          - name: binpack

@@ -19,7 +19,7 @@ from tests.support.scheduling import install_classes
 
 CONFIG_MAP = yaml.safe_load((MANIFESTS / "volcano.yaml").read_bytes())
 TIERS = yaml.safe_load(CONFIG_MAP["data"]["volcano-scheduler.conf"])["tiers"]
-ARGUMENTS = TIERS[0]["plugins"][-1]["arguments"]
+[ARGUMENTS] = [plugin["arguments"] for plugin in TIERS[0]["plugins"] if plugin["name"] == "extender"]
 TOKEN = secrets.token_hex(32)
 
 
@@ -79,16 +79,7 @@ def test_a_refused_task_gets_one_event_and_one_log_line(stage, new_namespace):
     assert list(decision["verdicts"].values()) == ["Protected"]
 
 
-def test_podrank_votes_last_in_the_only_tier():
-    [tier] = TIERS
-    voters = {"priority", "gang", "conformance", "drf", "proportion", "extender"}
-    voting = [
-        plugin["name"]
-        for plugin in tier["plugins"]
-        if plugin["name"] in voters
-        and (plugin.get("enablePreemptable", True) or plugin.get("enableReclaimable", True))
-    ]
-    assert voting == ["priority", "conformance", "proportion", "extender"]
+def test_the_url_names_the_sidecars_service():
     assert urlsplit(ARGUMENTS["extender.urlPrefix"]).hostname == SERVICE_NAME
 
 
