@@ -151,7 +151,7 @@ def test_an_unsynced_or_dead_sidecar_stops_only_what_it_must(stage, control_plan
         proxy.paused = True
         silent = control_plane.write_kubeconfig("silent", server=proxy.url)
         sidecar = stage.start_sidecar(kubeconfig=silent, synced=False)
-        stage.start_scheduler()
+        stage.start_scheduler(ignorable=False)
         stage.wait_until_turned_away(stage.preemptor("ordinary", namespace, on="second"), "code 503")
         critical = stage.preemptor(
             "critical", "kube-system", on="first", priority_class="system-node-critical"
@@ -164,6 +164,14 @@ def test_an_unsynced_or_dead_sidecar_stops_only_what_it_must(stage, control_plan
     kube.create(objects.node("empty", cpu=1))
     assert stage.wait_until_bound(kube.create(objects.pod("plain", namespace, cpu=1))) == "empty"
     assert stage.evicted(first, second) == {"first"}
+
+
+def test_as_shipped_a_system_pod_preempts_while_the_sidecar_is_down(stage, new_namespace):
+    stage.occupy("full", new_namespace())
+    stage.start_sidecar().kill()
+    stage.start_scheduler()
+    critical = stage.preemptor("critical", "kube-system", priority_class="system-node-critical")
+    assert stage.wait_until_bound(critical) == "full"
 
 
 @pytest.mark.parametrize(
@@ -180,6 +188,6 @@ def test_a_stranger_gets_no_answer(stage, new_namespace, tmp_path, files, compla
     for name in files:
         shutil.copy(stranger.client / name, stage.credentials.client)
     stage.start_sidecar()
-    stage.start_scheduler()
+    stage.start_scheduler(ignorable=False)
     stage.wait_until_turned_away(preemptor, complaint)
     assert (stage.evicted(victim), stage.decisions()) == (set(), [])
