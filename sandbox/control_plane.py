@@ -144,12 +144,18 @@ class ControlPlane:
         self.start_api_server()
 
     def start_scheduler(self, configuration: Manifest | None = None, flags: Sequence[str] = ()) -> Component:
-        """Runs a KubeSchedulerConfiguration, with its connection replaced and leader election off."""
+        """Runs a KubeSchedulerConfiguration, with its kubeconfig replaced and leader election off."""
+        connection = (configuration or {}).get("clientConnection", {})
         complete = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
             **(configuration or {}),
-            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": CLIENT_QPS, "burst": CLIENT_QPS},
+            "clientConnection": {
+                "qps": CLIENT_QPS,
+                "burst": CLIENT_QPS,
+                **connection,
+                "kubeconfig": str(self.kubeconfig),
+            },
             "leaderElection": {"leaderElect": False},
         }
         path = self._write("kube-scheduler.json", json.dumps(complete))

@@ -81,6 +81,12 @@ def node(
     }
 
 
+def control_plane_node() -> Manifest:
+    """The only node that podrank's own pods fit on, and one that no other pod tolerates."""
+    taint = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}
+    return node("control-plane", labels={"kubernetes.io/os": "linux"}, taints=[taint])
+
+
 def pod_spec(
     *,
     cpu: str | int | None = None,

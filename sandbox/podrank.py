@@ -18,6 +18,13 @@ from sandbox.waiting import wait_for
 OWN_NAMESPACE = "podrank-system"
 
 
+def read_metric(probes: Http, name: str, labels: Mapping[str, str]) -> float:
+    """The sum of the samples called `name` that have these labels."""
+    families = text_string_to_metric_families(probes.get("/metrics").text)
+    samples = (sample for family in families for sample in family.samples if sample.name == name)
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
 class Podrank(Process):
     """Starts at once, on free ports. As a context manager it waits for /readyz and kills at the end.
 
@@ -81,10 +88,7 @@ class Podrank(Process):
         draft.replace(self.policy_path)
 
     def metric(self, name: str, **labels: str) -> float:
-        """The sum of the samples called `name` that have these labels."""
-        families = text_string_to_metric_families(self.probes.get("/metrics").text)
-        samples = (sample for family in families for sample in family.samples if sample.name == name)
-        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+        return read_metric(self.probes, name, labels)
 
     def wait_for_log(self, text: str) -> None:
         wait_for(lambda: text in self.log(), f"{text!r} in {self.log_path}")

@@ -8,12 +8,13 @@ from typer.testing import CliRunner
 
 from certs.issuing import is_issued_by, parse_certificates
 from sandbox import objects
+from sandbox.containers import decoded
 from sandbox.crds import all_crds
 from sandbox.kube import ApiError
 from sandbox.manifests import render
 from sandbox.podrank import OWN_NAMESPACE
 from sandbox.waiting import wait_for
-from tests.support.installation import CONFIGURATION, SECRET, Installation, decoded, verdict
+from tests.support.installation import CONFIGURATION, SECRET, Installation, verdict
 from tests.support.traffic import PREEMPTS, TIER, Traffic, mid_tier, rank_of
 from webhook.cli.main import app
 

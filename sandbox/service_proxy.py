@@ -4,12 +4,16 @@ import asyncio
 import itertools
 import socket
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Self
+
+Address = tuple[str, int]
 
 
 class ServiceProxy:
-    def __init__(self, address, endpoints):
-        """`endpoints()` lists (host, port) pairs. A connection outlives its endpoint's removal."""
+    def __init__(self, address: Address, endpoints: Callable[[], list[Address]]) -> None:
+        """A connection outlives its endpoint's removal."""
         self._socket = socket.create_server(address)
         self._endpoints = endpoints
         self._turn = itertools.count()
@@ -17,24 +21,24 @@ class ServiceProxy:
         self._closing = asyncio.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         self._thread.start()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join()
 
-    def _run(self):
+    def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve())
 
-    async def _serve(self):
+    async def _serve(self) -> None:
         server = await asyncio.start_server(self._relay, sock=self._socket)
         await self._closing.wait()
         server.close()
 
-    async def _relay(self, requests, client):
+    async def _relay(self, requests: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
         with suppress(OSError, asyncio.CancelledError):
             if endpoints := self._endpoints():
                 responses, pod = await asyncio.open_connection(*endpoints[next(self._turn) % len(endpoints)])
@@ -42,7 +46,7 @@ class ServiceProxy:
         client.close()
 
 
-async def _copy(reader, writer):
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     try:
         while chunk := await reader.read(1 << 16):
             writer.write(chunk)
