@@ -172,7 +172,7 @@ def test_a_missing_right_and_a_missing_guard(doctor, podrank, kube):
         objects.ref("ValidatingAdmissionPolicyBinding", "podrank-managed-classes", api_version=ADMISSION)
     )
 
-    doctor.finds("failure", "rbac", "may not: create leases")
+    doctor.finds("failure", "rbac", "may not: get leases", "create leases")
     doctor.finds("failure", "install", "escape a quota")
     podrank.apply()
 
