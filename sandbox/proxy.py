@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
@@ -25,7 +26,9 @@ class _Link:
 class Proxy:
     """A context manager. TLS passes through, so the API server's certificate stays valid."""
 
-    def __init__(self, target_port: int, *, delay: float = 0) -> None:
+    def __init__(self, *targets: int, delay: float = 0) -> None:
+        self.targets = deque(targets)
+        """The ports to which new connections go, in turn."""
         self.delay = delay
         """Seconds by which every response byte is late."""
         self.paused = False
@@ -34,7 +37,6 @@ class Proxy:
         """While true, new connections are closed at once."""
         self.port = free_port()
         self.url = f"https://{LOOPBACK}:{self.port}"
-        self._target_port = target_port
         self._links: set[_Link] = set()
         self._listening = threading.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
@@ -73,7 +75,8 @@ class Proxy:
     async def _relay(self, requests: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
         with suppress(OSError, asyncio.CancelledError):
             if not self.refusing:
-                responses, server = await asyncio.open_connection(LOOPBACK, self._target_port)
+                self.targets.rotate()
+                responses, server = await asyncio.open_connection(LOOPBACK, self.targets[0])
                 await self._run(_Link(client, server), requests, responses)
         client.close()
 

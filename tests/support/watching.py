@@ -8,7 +8,7 @@ from sandbox.waiting import PATIENCE
 from webhook.cluster.watch import Pace, Watch
 from webhook.model.store import Table
 
-QUICK = Pace(watch_seconds=1, grace=1, first_retry=0.01, longest_retry=0.1, absent_retry=0.02)
+QUICK = Pace(watch_seconds=1, grace=3, first_retry=0.01, longest_retry=0.1, absent_retry=0.02)
 
 
 def write_kubeconfig(folder, cluster, token):

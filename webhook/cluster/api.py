@@ -1,31 +1,33 @@
-"""Raw calls to the API server. kubernetes-asyncio carries them; its models are too slow to use."""
+"""Calls to the API server, as bytes of JSON. A client library's models are too slow to use."""
 
-import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+import json
+import math
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
-from typing import Any
+from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
-import yaml
+from yarl import URL
 
-from webhook.cluster.client_library import ApiClient, Configuration, config
-from webhook.cluster.errors import ClusterError
+from webhook.cluster.errors import AnswerTooLarge, ClusterError
+from webhook.cluster.login import Login
 
 CALL_SECONDS = 10.0
 WRITE_SECONDS = 4.0
 """Less than the 5 s between a leader's last act and the earliest that another can take the Lease."""
 CONNECT_SECONDS = 5.0
 CONNECTIONS = 256
-"""Each watch holds one."""
+LONGEST_RETRY_AFTER = 60
 MAX_LINE_BYTES = 16 * 2**20
 """etcd stores at most 1.5 MiB an object by default; JSON escapes can multiply that by six."""
 
 Query = Mapping[str, str | int]
 
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, TimeoutError)
-_CONFIG_ERRORS = (config.ConfigException, OSError, ssl.SSLError, yaml.YAMLError, TypeError, ValueError)
+_TLS_CONTEXT = re.compile(r" ssl:<.*?>")
 
 
 class _Status(msgspec.Struct):
@@ -33,9 +35,14 @@ class _Status(msgspec.Struct):
 
 
 class Api:
-    def __init__(self, api_client: ApiClient, load_credentials: Callable[[], Awaitable[None]]) -> None:
-        self._client: Any = api_client
-        self._load_credentials = load_credentials
+    """A pool of connections to the API server. Every failure is a `ClusterError`."""
+
+    def __init__(self, session: aiohttp.ClientSession, login: Login) -> None:
+        self._session, self._login = session, login
+
+    def one_connection(self) -> "AbstractAsyncContextManager[Api]":
+        """Its calls share a new connection while that lasts, and so reach the same one of several servers."""
+        return _pool(self._login, 1)
 
     async def call(
         self,
@@ -45,10 +52,16 @@ class Api:
         query: Query | None = None,
         content_type: str = "application/json",
         seconds: float = CALL_SECONDS,
+        most_bytes: float = math.inf,
     ) -> bytes:
         timeout = aiohttp.ClientTimeout(total=seconds, connect=CONNECT_SECONDS)
         async with self._open(method, path, body, query, content_type, timeout) as response:
-            return await response.read()
+            chunks, size = [], 0
+            async for chunk in response.content.iter_any():
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > most_bytes:
+                    raise AnswerTooLarge(f"{method} {path}: the answer is larger than {most_bytes} bytes")
+            return b"".join(chunks)
 
     async def get_or_none(
         self, path: str, query: Query | None = None, seconds: float = CALL_SECONDS
@@ -113,70 +126,69 @@ class Api:
         content_type: str,
         limits: aiohttp.ClientTimeout,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        endpoint = self._login.endpoint
         try:
-            response: aiohttp.ClientResponse = await self._client.call_api(
-                path,
+            async with self._session.request(
                 method,
-                query_params=list((query or {}).items()),
-                # Unzipping a large list would cost more CPU than decoding it.
-                header_params={
-                    "Accept": "application/json",
-                    "Accept-Encoding": "identity",
-                    "Content-Type": content_type,
-                },
-                body=body,
-                auth_settings=["BearerToken"],
-                _preload_content=False,
-                _request_timeout=limits,
-            )
-            async with response:
-                if response.status >= 300:
-                    raise await self._refusal(method, path, response)
-                yield response
+                URL(f"{endpoint.url}{path}?{urlencode(query or {})}", encoded=True),
+                headers=[("Content-Type", content_type), *await endpoint.headers()],
+                data=None if body is None else json.dumps(body),
+                ssl=endpoint.tls,
+                server_hostname=endpoint.server_name,
+                proxy=endpoint.proxy,
+                allow_redirects=False,
+                timeout=limits,
+            ) as response:
+                if response.status < 300:
+                    yield response
+                    return
+                refusal = await _refusal(f"{method} {path}", response)
+        # These two would quote the proxy's URL, which may hold a password.
+        except aiohttp.ClientHttpProxyError as error:
+            raise ClusterError(f"{method} {path}: the proxy answered {error.status}") from None
+        except aiohttp.InvalidURL:
+            raise ClusterError(f"{method} {path}: the URL of the server or its proxy is not valid") from None
         except _NETWORK_ERRORS as error:
-            raise ClusterError(f"{method} {path}: {str(error) or 'timed out'}") from error
-        except config.ConfigException as error:
-            raise ClusterError(f"cannot refresh the credentials: {error}") from error
-
-    async def _refusal(self, method: str, path: str, response: aiohttp.ClientResponse) -> ClusterError:
-        try:
-            cause = msgspec.json.decode(await response.read(), type=_Status).message
-        except msgspec.DecodeError:
-            cause = response.reason or ""
-        if response.status == 401:
+            cause = _TLS_CONTEXT.sub("", str(error)) or "timed out"
+            raise ClusterError(f"{method} {path}: {cause}") from error
+        if refusal.status == 401:
             # The token may have been rotated; the caller's next try gets the new one.
-            await self._load_credentials()
-        return ClusterError(f"{method} {path}: {response.status} {cause}", response.status)
+            await self._login.renew(endpoint)
+        raise refusal
+
+
+async def _refusal(call: str, response: aiohttp.ClientResponse) -> ClusterError:
+    try:
+        cause = msgspec.json.decode(await response.read(), type=_Status).message
+    except (msgspec.DecodeError, UnicodeError):
+        cause = response.reason or ""
+    asked = response.headers.get("Retry-After", "")
+    retry_after = min(float(asked), LONGEST_RETRY_AFTER) if asked.isdecimal() else 0
+    return ClusterError(f"{call}: {response.status} {cause}", response.status, retry_after)
 
 
 @asynccontextmanager
-async def connect(kubeconfig: Path | None, context: str | None = None) -> AsyncIterator[Api]:
+async def _pool(login: Login, connections: int) -> AsyncIterator[Api]:
+    # Unzipping a large list would cost more CPU than decoding it.
+    headers = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "podrank"}
+    connector = aiohttp.TCPConnector(limit=connections)
+    async with aiohttp.ClientSession(connector=connector, headers=headers) as session:
+        yield Api(session, login)
+
+
+@asynccontextmanager
+async def connect(
+    kubeconfig: Path | None,
+    context: str | None = None,
+    *,
+    as_user: str | None = None,
+    as_groups: Sequence[str] = (),
+) -> AsyncIterator[Api]:
     """With no kubeconfig, uses the pod's service account. A default kubeconfig is never looked for.
 
     As in `KUBECONFIG`, the path may be a list of files.
     """
-    settings = Configuration()
-    # Python 3.13 would refuse cluster CAs that lack key identifiers, as older EKS ones do. Go accepts them.
-    settings.disable_strict_ssl_verification = True
-    settings.connection_pool_maxsize = CONNECTIONS
-    source = "the pod's service account (outside a cluster, give --kubeconfig or --snapshot)"
-
-    async def load_credentials() -> None:
-        try:
-            if kubeconfig is None:
-                config.load_incluster_config(settings)
-            else:
-                await config.load_kube_config(str(kubeconfig), context, settings, persist_config=False)
-        except _CONFIG_ERRORS as error:
-            # A YAML error quotes the line it stopped at, which may hold a token.
-            cause = "it is not valid YAML" if isinstance(error, yaml.YAMLError) else error
-            raise ClusterError(f"cannot use {kubeconfig or source}: {cause}") from None
-
-    await load_credentials()
-    try:
-        api_client = ApiClient(settings)
-    except OSError as error:
-        raise ClusterError(f"cannot use the certificates of {kubeconfig or source}: {error}") from None
-    api_client.user_agent = "podrank"
-    async with api_client:
-        yield Api(api_client, load_credentials)
+    login = Login(kubeconfig, context, as_user, as_groups)
+    await login.load()
+    async with _pool(login, CONNECTIONS) as api:
+        yield api

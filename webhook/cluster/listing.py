@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import msgspec
 import structlog
 
-from webhook.cluster.errors import ClusterError
-from webhook.cluster.nesting import decode_any_depth
+from webhook.cluster.errors import AnswerTooLarge, ClusterError
+from webhook.cluster.nesting import decode
+from webhook.cluster.pacing import Pacer
+from webhook.cluster.paths import resource_path
 from webhook.model.errors import Unreadable
 from webhook.model.kinds import Header, Json, Kind, R
 from webhook.model.meta import Key, Wire
@@ -19,11 +22,30 @@ from webhook.model.store import Table
 if TYPE_CHECKING:
     from webhook.cluster.api import Api
 
-PAGE_SIZE = 500
-"""As in client-go. A page of pods holds the event loop for some tens of milliseconds."""
-PAGE_SECONDS = 60.0
+T = TypeVar("T")
 
 log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Paging:
+    """The size of a list's pages, and the patience with each."""
+
+    objects: int = 500
+    """As in client-go."""
+    most_bytes: int = 16 * 2**20
+    """A larger page is asked for again with fewer objects: 500 of the largest would be gigabytes."""
+    seconds: float = 60
+    tries: int = 8
+    first_retry: float = 0.2
+    longest_retry: float = 5
+
+
+class Listed(NamedTuple):
+    """Where to watch from, after a list."""
+
+    api_version: str
+    resource_version: str
 
 
 class _ListMeta(Wire):
@@ -66,28 +88,82 @@ async def list_into(
     progress: Callable[[int, int], None] = lambda _done, _left: None,
     *,
     namespace: str = "",
-) -> str:
-    """Updates the table in place, so that memory never doubles. Returns the version to watch from."""
-    unseen = table.all_keys()
-    query: dict[str, str | int] = {"limit": PAGE_SIZE}
-    if namespace:
-        query["fieldSelector"] = f"metadata.namespace={namespace}"
-    done = 0
-    while True:
+    paging: Paging | None = None,
+) -> Listed:
+    """Updates the table in place, so that memory never doubles. Raises a 404 if no version is served."""
+
+    def list_at(api_version: str) -> Awaitable[Listed]:
+        return _fill(
+            kind, table, _Pages(api, kind.plural, api_version, namespace, paging or Paging()), progress
+        )
+
+    return await first_served(kind, list_at)
+
+
+async def first_served(kind: Kind[R], call: Callable[[str], Awaitable[T]]) -> T:
+    """Tries each apiVersion, newest first, until one is no 404."""
+    *newer, oldest = kind.versions
+    for api_version in newer:
         try:
-            body = await api.call("GET", kind.path, query=query, seconds=PAGE_SECONDS)
-            page = decode_any_depth(_decode_page, body)
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise ClusterError(f"GET {kind.path}: the answer is not a list: {error}") from error
+            return await call(api_version)
+        except ClusterError as error:
+            if error.status != 404:
+                raise
+    return await call(oldest)
+
+
+async def _fill(
+    kind: Kind[R], table: Table[R], pages: _Pages, progress: Callable[[int, int], None]
+) -> Listed:
+    unseen, pacer = table.all_keys(), Pacer()
+    done, token = 0, ""
+    while True:
+        page = await pages.read(token)
         for item in page.items or ():
-            unseen.discard(put_object(kind, table, item))
+            unseen.discard(await pacer.run(put_object, kind, table, item))
         done += len(page.items or ())
         progress(done, page.metadata.remaining_item_count)
-        if not page.metadata.next_page:
+        if not (token := page.metadata.next_page):
             break
-        query["continue"] = page.metadata.next_page
-    for count, key in enumerate(unseen, 1):
-        table.drop(key)
-        if count % PAGE_SIZE == 0:
-            await asyncio.sleep(0)
-    return page.metadata.resource_version
+    for key in unseen:
+        await pacer.run(table.drop, key)
+    return Listed(pages.api_version, page.metadata.resource_version)
+
+
+class _Pages:
+    """Fetches the pages of one list, each sized by the one before."""
+
+    def __init__(self, api: Api, plural: str, api_version: str, namespace: str, paging: Paging) -> None:
+        self.api_version = api_version
+        self._api, self._paging, self._limit = api, paging, paging.objects
+        self._path = resource_path(api_version, plural, namespace)
+
+    async def read(self, token: str) -> _Page:
+        body = await self._fetch(token)
+        filling_half = self._limit * self._paging.most_bytes // (2 * len(body) + 1)
+        self._limit = max(1, min(filling_half, 4 * self._limit, self._paging.objects))
+        try:
+            return await decode(_decode_page, body)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ClusterError(f"GET {self._path}: the answer is not a list: {error}") from error
+
+    async def _fetch(self, token: str) -> bytes:
+        paging, failures = self._paging, 0
+        while True:
+            query: dict[str, str | int] = {"limit": self._limit} | ({"continue": token} if token else {})
+            try:
+                return await self._api.call(
+                    "GET", self._path, query=query, seconds=paging.seconds, most_bytes=paging.most_bytes
+                )
+            except AnswerTooLarge:
+                if self._limit == 1:
+                    raise
+                self._limit = max(1, self._limit // 8)
+            except ClusterError as error:
+                failures += 1
+                # Before the first page there is nothing to lose, and a command should report a dead server.
+                passing = error.status == 429 or (token and (error.status in (0, 401) or error.status >= 500))
+                if failures == paging.tries or not passing:
+                    raise
+                backoff = min(paging.first_retry * 2 ** (failures - 1), paging.longest_retry)
+                await asyncio.sleep(max(backoff, error.retry_after))

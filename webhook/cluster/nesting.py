@@ -1,5 +1,6 @@
 """The API server stores JSON nested 10,000 deep, and Python's decoders give up near 1,000."""
 
+import asyncio
 import math
 import re
 from collections.abc import Callable
@@ -17,16 +18,28 @@ SPARE_CALLS = 20
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
 
 
-def decode_any_depth(decode: Callable[[bytes], T], body: bytes) -> T:
-    """Without this, one tenant's object would fail the whole page or watch that carries it, for good."""
+def decode_any_depth(decoder: Callable[[bytes], T], body: bytes) -> T:
+    """Without this, one tenant's object would fail the whole page, watch or call that carries it."""
     try:
-        return _further_down(SPARE_CALLS, decode, body)
+        return _further_down(SPARE_CALLS, decoder, body)
     except RecursionError:
-        return decode(pruned(body))
+        return decoder(pruned(body))
 
 
-def _further_down(calls: int, decode: Callable[[bytes], T], body: bytes) -> T:
-    return _further_down(calls - 1, decode, body) if calls else decode(body)
+async def decode(
+    decoder: Callable[[bytes], T], body: bytes, largest: float = math.inf, deepest: float = math.inf
+) -> T:
+    """For a server: pruning can take a second, so a thread does it. Past a limit, raises RecursionError."""
+    try:
+        return _further_down(SPARE_CALLS, decoder, body)
+    except RecursionError:
+        if len(body) > largest:
+            raise
+    return decoder(await asyncio.to_thread(pruned, body, deepest))
+
+
+def _further_down(calls: int, decoder: Callable[[bytes], T], body: bytes) -> T:
+    return _further_down(calls - 1, decoder, body) if calls else decoder(body)
 
 
 def pruned(body: bytes, deepest: float = math.inf) -> bytes:
