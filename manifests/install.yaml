@@ -97,6 +97,12 @@ rules:
   - apiGroups: ["scheduling.k8s.io"]  # to make the managed classes
     resources: [priorityclasses]
     verbs: [get, create]
+  - apiGroups: ["scheduling.k8s.io"]  # to copy a class's annotations to them
+    resources: [priorityclasses]
+    verbs: [patch]
+  - apiGroups: ["scheduling.k8s.io"]  # to give a pod the rank of its PodGroup
+    resources: [podgroups]
+    verbs: [get]
   - apiGroups: ["admissionregistration.k8s.io"]  # to keep caBundle
     resources: [mutatingwebhookconfigurations]
     resourceNames: [podrank]
@@ -485,7 +491,7 @@ spec:
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 8Mi}
 ---
-# Where the webhook does not look, naming a managed class would slip past a quota on its base class.
+# Where the webhook does not rank, naming a managed class would slip past a quota on its base class.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -497,22 +503,38 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
-  matchConditions:
-    - name: names-a-managed-class
-      expression: >-
-        has(object.spec.priorityClassName) &&
-        object.spec.priorityClassName.matches(r'^podrank\..+\.(minus)?[0-9]+\.(never|preempt)$')
   validations:
     - expression: >-
-        !(request.namespace in ["kube-system","podrank-system"]) &&
-        has(namespaceObject.metadata.labels) &&
-        'podrank.io/enabled' in namespaceObject.metadata.labels &&
-        namespaceObject.metadata.labels['podrank.io/enabled'] == 'true'
+        !(has(object.spec.priorityClassName) &&
+        object.spec.priorityClassName.matches(r'^podrank\..+\.(minus)?[0-9]+\.(never|preempt)$'))
       reason: Forbidden
       messageExpression: >-
         'PriorityClass ' + object.spec.priorityClassName + ' is managed by podrank, which does not rank pods in ' +
         'this namespace; name an ordinary class, and remove spec.priority and spec.preemptionPolicy'
 ---
+# The webhook removes this label as it writes Never. A pod that still bears it would be stored as preempting.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podrank-pending-policy
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    objectSelector:
+      matchExpressions:
+        - {key: podrank.io/pending-policy, operator: Exists}
+  validations:
+    - expression: "false"
+      reason: Forbidden
+      message: >-
+        podrank could not give this pod preemptionPolicy Never; set no label podrank.io/pending-policy, and add
+        the managed class to the ResourceQuota that the warning names
+---
+# Selectors, unlike a condition, cost the pods of opted-in namespaces nothing. They have no "or", hence two.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -521,6 +543,34 @@ metadata:
     app.kubernetes.io/name: podrank
 spec:
   policyName: podrank-managed-classes
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+        - {key: podrank.io/enabled, operator: NotIn, values: ["true"]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podrank-managed-classes-excluded
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  policyName: podrank-managed-classes
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: In, values: ["kube-system","podrank-system"]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podrank-pending-policy
+  labels:
+    app.kubernetes.io/name: podrank
+spec:
+  policyName: podrank-pending-policy
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -536,8 +586,9 @@ webhooks:
   - name: pods.podrank.io
     admissionReviewVersions: [v1]
     sideEffects: None
-    reinvocationPolicy: IfNeeded
     timeoutSeconds: 5
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
     # caBundle is filled in at run time, so applying this again leaves it alone.
     clientConfig:
       service:
@@ -545,22 +596,43 @@ webhooks:
         namespace: "podrank-system"
         port: 443
         path: /mutate
+    reinvocationPolicy: IfNeeded
     failurePolicy: Fail
-    rules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
     namespaceSelector:
       matchLabels:
         podrank.io/enabled: "true"
       matchExpressions:
-        # The network's pods, and podrank's own, must be able to start while podrank is down.
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","podrank-system"]
-  - name: reservations.podrank.io
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","podrank-system"]}
+  # A pod that a quota keeps on its class can get Never only in a second call of the entry above.
+  - name: second-round.podrank.io
     admissionReviewVersions: [v1]
     sideEffects: None
-    reinvocationPolicy: IfNeeded
     timeoutSeconds: 5
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    # caBundle is filled in at run time, so applying this again leaves it alone.
+    clientConfig:
+      service:
+        name: podrank
+        namespace: "podrank-system"
+        port: 443
+        path: /mutate/again
+    failurePolicy: Fail
+    objectSelector:
+      matchLabels:
+        podrank.io/pending-policy: first-round
+    namespaceSelector:
+      matchLabels:
+        podrank.io/enabled: "true"
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","podrank-system"]}
+  # Puts a ranked pod back on its base class when it is restored or copied to where podrank does not rank.
+  - name: restores.podrank.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
     # caBundle is filled in at run time, so applying this again leaves it alone.
     clientConfig:
       service:
@@ -568,14 +640,40 @@ webhooks:
         namespace: "podrank-system"
         port: 443
         path: /mutate
-    # A Reservation that misses the webhook has no priority, and so cannot be preempted.
     failurePolicy: Ignore
+    namespaceSelector:
+      matchExpressions:
+        - {key: podrank.io/enabled, operator: NotIn, values: ["true"]}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","podrank-system"]}
+    matchConditions:
+      - name: names-a-managed-class
+        expression: >-
+          has(object.spec.priorityClassName) &&
+          object.spec.priorityClassName.matches(r'^podrank\..+\.(minus)?[0-9]+\.(never|preempt)$')
+  # Lets a ranked pod's manifest be applied again. It is called only for updates that would be refused.
+  - name: updates.podrank.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
     rules:
-      - apiGroups: [scheduling.koordinator.sh]
-        apiVersions: [v1alpha1]
-        resources: [reservations]
-        operations: [CREATE]
-        scope: Cluster
-    objectSelector:
-      matchLabels:
-        podrank.io/preemptible: "true"
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE], scope: Namespaced}
+    # caBundle is filled in at run time, so applying this again leaves it alone.
+    clientConfig:
+      service:
+        name: podrank
+        namespace: "podrank-system"
+        port: 443
+        path: /mutate
+    failurePolicy: Ignore
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","podrank-system"]}
+    matchConditions:
+      - name: changes-a-rank-that-podrank-gave
+        expression: >-
+          (object.spec.?priorityClassName != oldObject.spec.?priorityClassName ||
+          object.spec.?priority != oldObject.spec.?priority ||
+          object.spec.?preemptionPolicy != oldObject.spec.?preemptionPolicy) &&
+          (has(oldObject.metadata.annotations) && 'podrank.io/reason' in oldObject.metadata.annotations ||
+          has(oldObject.spec.priorityClassName) &&
+          oldObject.spec.priorityClassName.matches(r'^podrank\..+\.(minus)?[0-9]+\.(never|preempt)$'))

@@ -7,14 +7,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sandbox import objects
-from tests.support.admission import admit, put, ranker_for
-from tests.support.ranks import NEVER, POLICY, PREEMPT, QOS, REASON, TIER, rank_of
+from tests.support.admission import admit, patched, put, ranker_for
+from tests.support.clusters import read
+from tests.support.ranks import NEVER, OWN_POLICY, OWN_TIER, POLICY, PREEMPT, QOS, REASON, TIER, rank_of
 from webhook.admission.outcome import Patched, Refused, Unchanged
+from webhook.policy.effective import effective_priority
 from webhook.policy.ranker import Ranker
 
 TIERS = ["koord-prod", "koord-batch", "scrap"]
 CLASSES = ["high", "standard", "koord-prod", "none", "x" * 60]
 BASES = [*TIERS, *CLASSES, "missing"]
+SCHEDULER = "default-scheduler"
+DAEMON_SET = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "a", "controller": True}
 FIELDS = ("priorityClassName", "priority", "preemptionPolicy")
 VALUES = st.sampled_from([-10, 0, 1000, 9000])
 POLICIES = st.sampled_from([NEVER, PREEMPT])
@@ -34,6 +38,7 @@ RULES = some_of(
     maxPriority=st.sampled_from([-5, 1000, 5999]),
     onExcess=mostly("Lower", "Deny"),
     allowPreemption=st.booleans(),
+    preemptionPolicy=st.sampled_from([NEVER, PREEMPT, "Keep"]),
 )
 POLICY_FILES = st.fixed_dictionaries(
     {
@@ -48,6 +53,9 @@ LABELS = some_of(
         TIER: st.sampled_from([*BASES, "", "system-node-critical"]),
         POLICY: st.sampled_from([NEVER, PREEMPT, "never"]),
         QOS: st.sampled_from(["BE", "LS", "junk"]),
+        OWN_TIER: st.sampled_from(BASES),
+        OWN_POLICY: POLICIES,
+        "kueue.x-k8s.io/managed": st.just("true"),
         "example.com/a~b": st.just(NEVER),
     }
 )
@@ -84,7 +92,7 @@ def scenes(draw):
         objects.priority_class(name, draw(VALUES), policy=draw(POLICIES), global_default=name == default)
         for name in names
     ]
-    ranker = ranker_for(draw(POLICY_FILES), *classes)
+    ranker = ranker_for(draw(POLICY_FILES), *classes, preempt_for=draw(st.sampled_from([[], [SCHEDULER]])))
     managed = [variant.fields for variant in ranker.catalog.variants()]
     for fields in managed:
         put(
@@ -102,7 +110,10 @@ def scenes(draw):
     for number, (operator, values) in enumerate(quotas):
         put(ranker.store, objects.quota(f"q{number}", operator=operator, classes=values))
 
-    pod = objects.pod("a", cpu=draw(st.sampled_from([None, 1])))
+    pod = objects.pod(
+        "a", cpu=draw(st.sampled_from([None, 1])), schedulerName=draw(mostly(SCHEDULER, "volcano"))
+    )
+    pod["metadata"]["ownerReferences"] = draw(mostly([], [DAEMON_SET]))
     annotations = st.sampled_from([None, {}, {"a/b~c": "kept"}, {REASON: "forged"}])
     pod["metadata"] |= draw(some_of(labels=LABELS | st.none(), annotations=annotations))
     named = draw(st.none() | st.sampled_from(sorted(ranker.catalog.classes)))
@@ -116,27 +127,32 @@ def all_that_must_stay(pod):
     rest["spec"] = {key: value for key, value in rest["spec"].items() if key not in FIELDS}
     metadata = rest["metadata"]
     metadata["annotations"] = {k: v for k, v in (metadata.get("annotations") or {}).items() if k != REASON}
-    if TIER in (metadata.get("labels") or {}):
-        metadata["labels"][TIER] = "present"
+    labels = metadata.get("labels") or {}
+    metadata["labels"] = {key: "present" if key in (TIER, OWN_TIER) else labels[key] for key in labels}
     return rest
 
 
 def changes_only_what_it_should(scene, outcome, after):
     assert all_that_must_stay(after) == all_that_must_stay(scene.pod)
-    assert isinstance(outcome, Patched) == (rank_of(after) != rank_of(scene.pod))
+    assert isinstance(outcome, Patched) == (after != scene.pod)
     if isinstance(outcome, Patched):
         assert after["metadata"]["annotations"][REASON] != "forged"
-    if after["metadata"].get("labels") != scene.pod["metadata"].get("labels"):
-        [rule] = scene.ranker.policy.rules
-        assert (rule.on_excess, after["metadata"]["labels"][TIER]) == ("Lower", rule.default_class)
+    for key, value in (scene.pod["metadata"].get("labels") or {}).items():
+        if after["metadata"]["labels"][key] != value:
+            [rule] = scene.ranker.policy.rules
+            assert (rule.on_excess, after["metadata"]["labels"][key]) == ("Lower", rule.default_class)
 
 
-def passes_the_priority_plugin(scene, _outcome, after):
+def passes_the_priority_plugin(scene, outcome, _after):
+    """It checks the pod only as it leaves the first round."""
+    after = patched(scene.pod, outcome)
     assert rank_of(after) == by_priority_plugin(rank_of(after)[0], scene.ranker.catalog.classes)
 
 
 def leaves_nothing_for_a_second_call(scene, _outcome, after):
-    assert isinstance(admit(after, scene.ranker)[0], Unchanged)
+    assert rank_of(admit(after, scene.ranker)[1]) == rank_of(after)
+    if rank_of(after) == by_priority_plugin(rank_of(after)[0], scene.ranker.catalog.classes):
+        assert isinstance(admit(after, scene.ranker)[0], Unchanged)
 
 
 def escapes_no_quota(scene, _outcome, after):
@@ -157,7 +173,20 @@ def obeys_the_rule(scene, _outcome, after):
         assert rule.max_priority is None or priority <= rule.max_priority
         base = catalog.base(name or "")
         assert base is None or rule.allowed_classes is None or base.name in rule.allowed_classes
-        assert rule.allow_preemption or preemption_policy == NEVER or scene.quotas
+        assert rule.allow_preemption or preemption_policy == NEVER
+
+
+def leaves_preemption_to_podrank(scene, _outcome, after):
+    name, _, preemption_policy = rank_of(after)
+    if after["spec"]["schedulerName"] in scene.ranker.preempt_for and not scene.ranker.policy.audits:
+        assert preemption_policy == NEVER or name.startswith("system-")
+
+
+def keeps_its_right_to_preempt_once_stored(scene, _outcome, after):
+    ranker, before = scene.ranker, read(scene.pod)
+    if not ranker.policy.audits:
+        wanted = ranker.rank(before.ask, ranker.namespace_policy("default")).wanted_policy
+        assert effective_priority(read(after), ranker).preemption_policy == wanted
 
 
 @settings(max_examples=1000)
@@ -165,7 +194,7 @@ def obeys_the_rule(scene, _outcome, after):
 def test_every_patch(scene):
     outcome, after = admit(scene.pod, scene.ranker)
     if isinstance(outcome, Refused):
-        assert scene.ranker.policy.rules
+        assert scene.ranker.policy.rules or "Koordinator refuses" in outcome.reason
         assert not scene.ranker.policy.audits
         return
     changes_only_what_it_should(scene, outcome, after)
@@ -173,3 +202,5 @@ def test_every_patch(scene):
     leaves_nothing_for_a_second_call(scene, outcome, after)
     escapes_no_quota(scene, outcome, after)
     obeys_the_rule(scene, outcome, after)
+    leaves_preemption_to_podrank(scene, outcome, after)
+    keeps_its_right_to_preempt_once_stored(scene, outcome, after)

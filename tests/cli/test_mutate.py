@@ -55,7 +55,7 @@ def test_classes_namespaces_quotas_and_limit_ranges_count_wherever_they_stand_in
         quota,
         flags=["-n", "shop"],
     )
-    assert ranks(results) == [("high", 1000, "PreemptLowerPriority"), UNRANKED, UNRANKED, PROD]
+    assert ranks(results) == [("high", 1000, "Never"), UNRANKED, UNRANKED, PROD]
     assert "ResourceQuota q" in results[0]["warnings"][0]
 
 
@@ -101,8 +101,9 @@ def test_audit_mode_says_what_it_withholds(tmp_path):
     assert BATCH[0] in result["reason"]
 
 
-def test_a_marked_reservation_gets_its_tier():
-    assert mutate(objects.reservation("r", labels=MARKED | {TIER: "koord-mid"}))[0]["priority"] == 7500
+def test_a_reservation_is_not_ranked():
+    reservation = objects.reservation("r", labels=MARKED | {TIER: "koord-mid"})
+    assert [each["kind"] for each in mutate(reservation, objects.pod("a"))] == ["Pod"]
 
 
 def test_the_patch_applies_to_the_pod_in_the_file():

@@ -11,7 +11,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from sandbox import objects
-from sandbox.crds import reservation_crd
 from sandbox.kube import ApiError
 from sandbox.objects import pod, priority_class
 from sandbox.podrank import OWN_NAMESPACE
@@ -21,7 +20,6 @@ from tests.support.live import existing, registered_webhook, wait_for_rank
 from tests.support.ranks import (
     BATCH,
     FREE,
-    MARKED,
     MID,
     MIRROR,
     NEVER,
@@ -40,7 +38,6 @@ BOTH = {"cpu": "1", "memory": "1Gi"}
 
 @pytest.fixture(scope="module", autouse=True)
 def webhook(control_plane, kube):
-    kube.install_crds([reservation_crd()])
     kube.create_all(
         priority_class("high", 1000),
         priority_class("patient", 2000, policy=NEVER),
@@ -302,25 +299,3 @@ def test_only_a_node_can_send_a_mirror_pod(kube, namespace):
     node = kube.as_user("system:node:n1", "system:nodes")
     assert rank_of(wait_for(lambda: node.create(mirror("static")), ignore=(ApiError,))) == UNRANKED
     assert rank_of(kube.as_user("tenant").create(mirror("forged"))) == BATCH
-
-
-@pytest.mark.parametrize(
-    ("name", "options", "priority", "warned"),
-    [
-        ("by-class", {"labels": MARKED, "priority_class": "high"}, 1000, False),
-        ("by-tier", {"labels": MARKED, "template_labels": {TIER: "koord-mid"}}, 7500, False),
-        ("zero-is-a-priority", {"labels": MARKED, "priority": 0, "priority_class": "high"}, 0, False),
-        (
-            "has-the-label",
-            {"labels": {**MARKED, "koordinator.sh/priority": "7"}, "priority_class": "high"},
-            None,
-            False,
-        ),
-        ("nothing-to-go-by", {"labels": MARKED, "cpu": 1}, None, True),
-        ("unknown-class", {"labels": MARKED, "priority_class": "missing"}, None, True),
-        ("not-marked", {"priority_class": "high"}, None, False),
-    ],
-)
-def test_reservations(kube, name, options, priority, warned):
-    stored = kube.create(objects.reservation(name, **options))
-    assert (stored["spec"]["template"]["spec"].get("priority"), bool(stored.warnings)) == (priority, warned)

@@ -88,7 +88,7 @@ def test_the_longest_class_name_gets_a_variant_that_a_quota_can_name(kube, new_n
     variant, value, _ = rank_of(kube.create(pod("a", namespace, priority_class=name)))
     assert value == -(2**31)
     kube.create_with_status(objects.quota("cap", namespace, classes=[variant], operator="In"))
-    wait_for_rank(kube, pod("b", namespace, priority_class=variant), (name, value, PREEMPT))
+    wait_for_rank(kube, pod("b", namespace, priority_class=variant), (name, value, NEVER))
 
 
 def test_a_brand_new_class_under_200_concurrent_pods(kube, new_namespace):

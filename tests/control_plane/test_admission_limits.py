@@ -99,7 +99,7 @@ def test_a_tier_does_not_lift_a_pod_out_of_the_quota_on_the_global_default(kube,
 def test_a_quota_keeps_the_base_class_until_its_advice_is_followed(kube, with_quota):
     namespace = with_quota(pods=2, classes=["high"])
     first = kube.create(pod("first", namespace, priority_class="high"))
-    assert rank_of(first) == HIGH
+    assert rank_of(first) == ("high", 1000, NEVER)
     assert first.warnings == [
         f"podrank: ResourceQuota cap keeps this pod from class {MANAGED_HIGH[0]}: "
         f"add {MANAGED_HIGH[0]} to its PriorityClass scope"
@@ -121,7 +121,7 @@ def test_a_quota_keeps_the_base_class_until_its_advice_is_followed(kube, with_qu
 @pytest.mark.parametrize("options", [{"labels": {TIER: "koord-prod"}}, {"priority_class": PROD[0], "cpu": 1}])
 def test_a_quota_on_a_tier_leaves_the_pod_with_no_class(kube, with_quota, options):
     stored = kube.create(pod("a", with_quota(classes=["koord-prod"]), **options))
-    assert rank_of(stored) == UNRANKED
+    assert rank_of(stored) == (None, 0, NEVER)
     assert PROD[0] in stored.warnings[0]
 
 
@@ -135,17 +135,19 @@ def test_a_quota_that_would_not_count_the_pod_holds_nothing_back(kube, with_quot
     assert rank_of(kube.create(pod("a", namespace, priority_class="high"))) == MANAGED_HIGH
 
 
-def test_a_managed_class_is_refused_where_podrank_does_not_look(kube, new_namespace):
-    for namespace in (new_namespace(enabled=False), "kube-system"):
-        escapee = pod("a", namespace, priority_class=MANAGED_HIGH[0])
-        assert "is managed by podrank" in wait_for(lambda escapee=escapee: refusal(kube, escapee))
-        assert rank_of(kube.create(pod("a", namespace, priority_class="high"))) == HIGH
+def test_a_managed_class_escapes_no_quota_where_podrank_does_not_rank(kube, new_namespace):
+    escapee = pod("a", "kube-system", priority_class=MANAGED_HIGH[0])
+    assert "is managed by podrank" in wait_for(lambda: refusal(kube, escapee))
+    assert rank_of(kube.create(pod("a", "kube-system", priority_class="high"))) == HIGH
+
+    kube.create_with_status(quota("cap", outside := new_namespace(enabled=False), classes=["high"]))
+    wait_for(lambda: "exceeded quota" in refusal(kube, pod("a", outside, priority_class=MANAGED_HIGH[0])))
 
 
 def test_a_ranked_pod_can_still_be_updated_after_its_namespace_opts_out(kube, new_namespace):
     stored = kube.create(pod("a", namespace := new_namespace()))
     kube.patch(objects.namespace(namespace), {"metadata": {"labels": {"podrank.io/enabled": None}}})
-    wait_for(lambda: "is managed by podrank" in refusal(kube, pod("b", namespace, priority_class=BATCH[0])))
+    wait_for_rank(kube, pod("b", namespace), UNRANKED)
     assert rank_of(kube.patch(stored, {"metadata": {"labels": {"a": "b"}}})) == BATCH
 
 

@@ -121,13 +121,6 @@ def test_a_certificate_command_names_what_is_wrong(podrank, certificate, argumen
     assert cause in result.output
 
 
-def test_a_reservation_reaches_the_webhook(podrank, kube):
-    marked = objects.reservation(
-        "marked", labels={"podrank.io/preemptible": "true"}, template_labels={TIER: "koord-mid"}
-    )
-    assert kube.create(marked)["spec"]["template"]["spec"]["priority"] == 7500
-
-
 def test_the_pod_template_passes_the_restricted_profile(podrank, kube):
     template = kube.get(objects.ref("Deployment", "podrank", OWN_NAMESPACE))["spec"]["template"]
     quota = kube.get(objects.ref("ResourceQuota", "podrank-critical-pods", OWN_NAMESPACE))
@@ -161,10 +154,9 @@ def test_the_service_account_can_do_no_more_than_it_needs(podrank, control_plane
     assert refusal.value.status == 403
 
 
-@pytest.mark.parametrize("name", ["default", "kube-system", OWN_NAMESPACE])
+@pytest.mark.parametrize("name", ["kube-system", OWN_NAMESPACE])
 def test_a_managed_class_is_refused_wherever_the_webhook_does_not_look(podrank, kube, name):
-    if name != "default":
-        kube.patch(objects.namespace(name), {"metadata": {"labels": {"podrank.io/enabled": "true"}}})
+    kube.patch(objects.namespace(name), {"metadata": {"labels": {"podrank.io/enabled": "true"}}})
     spec = kube.get(objects.ref("Deployment", "podrank", OWN_NAMESPACE))["spec"]["template"]["spec"]
     pod = objects.ref("Pod", "sly", name) | {"spec": spec | {"priorityClassName": MANAGED}}
 

@@ -91,7 +91,7 @@ def test_every_pod_of_the_other_examples(kube, path):
 
 def test_what_the_api_server_does_by_itself(kube):
     install_admission_policy(kube)
-    outsider = objects.pod("a", "legacy", priority_class=PROD[0])
+    outsider = objects.pod("a", "kube-system", priority_class=PROD[0])
     wait_for(lambda: refusal(kube, outsider), "the admission policy")
     limits = {"spec": {"limits": [{"type": "Container", "max": {"memory": "1Gi"}}]}}
     setting = [objects.ref("LimitRange", "l", "ml") | limits]
@@ -103,6 +103,7 @@ def test_what_the_api_server_does_by_itself(kube):
         objects.pod("c", "shop", priority=7),
         objects.pod("d", "shop", preemptionPolicy="Never"),
         objects.pod("e", "kube-system", cpu=1),
+        objects.pod("f", "legacy", priority_class=PROD[0]),
     ]
     results = answer("mutate", "-f", "-", *ON_EXAMPLES, stdin=yaml.safe_dump_all([*setting, *pods]))
     assert list(map(predicted, results)) == [stored(kube, pod) for pod in pods]

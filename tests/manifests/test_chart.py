@@ -140,7 +140,8 @@ def test_each_server_has_only_its_own_rights():
     )
     assert rights(manifests, "podrank") == watching(ADMISSION_KINDS) | {
         ("get", "namespaces"),
-        *((verb, "priorityclasses.scheduling.k8s.io") for verb in ("get", "create")),
+        *((verb, "priorityclasses.scheduling.k8s.io") for verb in ("get", "create", "patch")),
+        ("get", "podgroups.scheduling.k8s.io"),
         *((verb, configurations) for verb in ("get", "patch")),
         *((verb, "secrets") for verb in ("get", "patch", "create")),
     }

@@ -1,10 +1,12 @@
 """The corners of ranking. The main cases run on a real API server, in tests/control_plane."""
 
+import sys
+
 import pytest
 
 from sandbox.objects import namespace, pod, priority_class, quota
 from tests.support.admission import admit, put, ranker_for
-from tests.support.ranks import BATCH, FREE, MID, NEVER, POLICY, PREEMPT, PROD, TIER, UNRANKED, rank_of
+from tests.support.ranks import BATCH, FREE, HELD_UNCLASSED, MID, NEVER, POLICY, PREEMPT, PROD, TIER, rank_of
 from webhook.admission.outcome import Refused
 from webhook.policy.managed import base_in, managed_name
 
@@ -144,7 +146,7 @@ def test_remembered_ranks_follow_the_cluster():
 
     assert now() == PROD
     put(store, quota("cap", classes=["koord-prod"]))
-    assert now() == UNRANKED
+    assert now() == HELD_UNCLASSED
     store.quotas.drop(("default", "cap"))
     assert now() == PROD
     put(store, priority_class("koord-prod", 9000, policy=NEVER))
@@ -173,3 +175,11 @@ def test_managed_names_never_change(base, value, policy, name):
 @pytest.mark.parametrize("name", ["high", "podrank.high", "podrank.high.ten.never", "my.podrank.a.1.never"])
 def test_other_names_are_not_managed(name):
     assert base_in(name) is None
+
+
+def test_a_deleted_quota_is_not_kept_alive_by_a_remembered_rank():
+    ranker = ranker_for(None, HIGH, quota("cap", classes=["high"]))
+    ranked(ranker, priority_class="high")
+    deleted = ranker.store.quotas.get("cap", "default")
+    ranker.store.quotas.drop(deleted.key)
+    assert sys.getrefcount(deleted) == 2  # this variable, and the argument

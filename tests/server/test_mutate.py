@@ -10,9 +10,9 @@ from prometheus_client import CollectorRegistry
 from sandbox.objects import namespace, pod, priority_class, ref, reservation
 from tests.support.admission import put, review
 from tests.support.ranks import BATCH, MARKED, MID, MIRROR, NEVER, PROD, REASON, TIER, rank_of
+from webhook.model.namespace import Namespace
 from webhook.model.store import Store
 from webhook.server.policy_file import PolicyFile
-from webhook.server.serve import admitter
 from webhook.server.serve.admission import admission_service
 from webhook.server.service import Context
 
@@ -33,12 +33,15 @@ def registry():
 
 
 @pytest.fixture
-def serve(aiohttp_client, registry, tmp_path):
+def store():
+    return put(Store(), *CLUSTER)
+
+
+@pytest.fixture
+def serve(aiohttp_client, registry, store, tmp_path):
     async def start(policy=None):
         (path := tmp_path / "policy.yaml").write_text(json.dumps(policy or {}))
-        context = Context(
-            PolicyFile(path, registry), None, put(Store(), *CLUSTER), "podrank-system", registry
-        )
+        context = Context(PolicyFile(path, registry), None, store, "podrank-system", registry=registry)
         return await aiohttp_client(admission_service(context).app)
 
     return start
@@ -119,11 +122,7 @@ async def test_its_own_output_needs_no_patch(client, dry_run):
         pytest.param(review(pod("a"), namespace="podrank-system"), id="its own namespace"),
         pytest.param(review(pod("a"), namespace="outside"), id="not opted in"),
         pytest.param(review(pod("a"), namespace="unknown"), id="an unknown namespace"),
-        pytest.param(review(reservation("a", priority_class="high")), id="an unmarked Reservation"),
-        pytest.param(
-            review(reservation("a", labels=MARKED, priority_class="high"), operation="UPDATE"),
-            id="an updated Reservation",
-        ),
+        pytest.param(review(reservation("a", labels=MARKED, priority_class="high")), id="a Reservation"),
     ],
 )
 async def test_never_touched(client, body):
@@ -135,24 +134,6 @@ async def test_a_refusal_is_an_answer_and_not_an_error(serve):
     response = await answer(client, review(pod("a", priority_class="high")))
     assert (response["allowed"], response["status"]["code"], "patch" in response) == (False, 403, False)
     assert "high has priority 1000 and rule dev allows at most 999" in response["status"]["message"]
-
-
-@pytest.mark.parametrize("template", [None, {"metadata": {"labels": {TIER: "gold"}}, "spec": {}}])
-async def test_a_reservation_with_nothing_to_go_by_gets_a_warning(client, template):
-    response = await answer(client, review(reservation("a", labels=MARKED, spec={"template": template})))
-    assert (response["allowed"], "patch" in response) == (True, False)
-    assert "cannot be preempted" in response["warnings"][0]
-
-
-async def test_a_reservation_with_a_bare_template(client):
-    template = {"metadata": {"labels": {TIER: "koord-mid"}}, "spec": {}}
-    after = await admitted(client, review(reservation("a", labels=MARKED, spec={"template": template})))
-    assert after["spec"]["template"] == template | {"spec": {"priority": 7500}}
-
-
-async def test_audit_patches_no_reservation(serve):
-    body = review(reservation("a", labels=MARKED, priority_class="high"))
-    assert await answer(await serve({"mode": "Audit"}), body) == {"uid": "uid-1", "allowed": True}
 
 
 def nested_pod(depth):
@@ -236,8 +217,8 @@ async def test_a_huge_label_is_not_echoed(client):
     assert "\n" not in warning
 
 
-async def test_a_crash_is_a_500_so_that_the_failure_policy_decides(client, registry, monkeypatch):
-    monkeypatch.setattr(admitter, "admit_pod", lambda *_: 1 / 0)
+async def test_a_crash_is_a_500_so_that_the_failure_policy_decides(client, registry, store):
+    store.namespaces.put(Namespace("default", labels=None))  # no reader makes this, so ranking trips over it
     reply = await client.post("/mutate", json=review(pod("a")))
     assert (reply.status, await reply.text()) == (500, "internal error; see podrank's log")
     assert registry.get_sample_value("podrank_admissions_total", {"outcome": "error"}) == 1

@@ -6,10 +6,12 @@ import jsonpatch
 import msgspec
 
 from sandbox import objects
+from tests.support.ranks import PENDING
 from webhook.admission.outcome import Patched
-from webhook.admission.pods import admit_pod
+from webhook.admission.pods import ASK_FOR_SECOND_ROUND, admit_pod
 from webhook.cluster.listing import put_object
 from webhook.model.kinds import kind_of
+from webhook.model.pod import read_pod
 from webhook.model.pod_json import PodJson
 from webhook.model.store import Store
 from webhook.policy.ranker import Ranker
@@ -23,18 +25,26 @@ def put(store, *manifests):
     return store
 
 
-def ranker_for(policy=None, *manifests):
+def ranker_for(policy=None, *manifests, preempt_for=()):
     """The namespace `default` has opted in, unless `manifests` say otherwise."""
     store = put(Store(), objects.namespace("default"), *manifests)
-    return Ranker(store, msgspec.convert(policy or {}, Policy))
+    return Ranker(store, msgspec.convert(policy or {}, Policy), preempt_for=preempt_for)
 
 
 def admit(pod, ranker):
-    """The outcome, and the pod with its patch applied."""
-    outcome = admit_pod(
-        msgspec.json.decode(json.dumps(pod), type=PodJson), ranker.namespace_policy("default"), ranker
-    )
-    return outcome, patched(pod, outcome)
+    """The first outcome, and the pod as it leaves the last round of webhooks."""
+    outcome = _admit_once(pod, ranker)
+    after = patched(pod, outcome)
+    if isinstance(outcome, Patched) and PENDING in (after["metadata"].get("labels") or {}):
+        after = patched(after, ASK_FOR_SECOND_ROUND)
+        after = patched(after, _admit_once(after, ranker))
+    return outcome, after
+
+
+def _admit_once(pod, ranker):
+    body = msgspec.json.decode(json.dumps(pod), type=PodJson)
+    group = ranker.group_rank(read_pod(body))
+    return admit_pod(body, ranker.namespace_policy("default"), ranker, group)
 
 
 def patched(manifest, outcome):

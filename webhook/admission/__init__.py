@@ -1,1 +1,1 @@
-"""What happens to a new pod or Reservation. Pure rules."""
+"""What happens to a new or updated pod. Pure rules."""

@@ -5,6 +5,8 @@ from webhook.policy.catalog import PrioritySpec
 
 
 class Unchanged(Record):
+    """The pod is let through as it came."""
+
     reason: str
     warnings: tuple[str, ...] = ()
     withheld: "Patched | Refused | None" = None
@@ -12,6 +14,8 @@ class Unchanged(Record):
 
 
 class Patched(Record):
+    """The pod is let through with changes."""
+
     patch: bytes
     """A JSON patch."""
     reason: str
@@ -21,6 +25,8 @@ class Patched(Record):
 
 
 class Refused(Record):
+    """The pod may not be created."""
+
     reason: str
     warnings: tuple[str, ...] = ()
 

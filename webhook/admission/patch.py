@@ -6,8 +6,6 @@ from typing import Any
 import jsonpatch
 import msgspec
 
-from webhook.model import names
-
 
 def diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> bytes:
     # With optimization on, two equal values would become a `move`.
@@ -20,6 +18,6 @@ def present(**fields: object) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def reason_change(has_annotations: bool, reason: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """`metadata` before and after. An earlier reason is simply overwritten, so it is never an input."""
-    return {"annotations": {}} if has_annotations else {}, {"annotations": {names.REASON: reason}}
+def rank_fields(class_name: str | None, priority: int | None, policy: str | None) -> dict[str, object]:
+    """The three fields, as they are spelled in a pod's spec."""
+    return present(priorityClassName=class_name or None, priority=priority, preemptionPolicy=policy)

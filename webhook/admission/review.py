@@ -8,7 +8,6 @@ from webhook.model.errors import Unreadable
 from webhook.model.meta import Metadata, Wire
 from webhook.model.names import LONGEST_NAME
 from webhook.model.pod_json import NO_METADATA, PodAnnotations, PodJson
-from webhook.model.reservation import ReservationJson
 
 T = TypeVar("T")
 
@@ -52,25 +51,34 @@ class NewPod(PodJson):
     status: None = msgspec.field(default=None, name="(unread status)")
 
 
+class PodUpdate(Request[NewPod]):
+    """A request to change a stored pod."""
+
+    old_object: NewPod | None = None
+
+
+class _UpdateReview(Wire):
+    request: PodUpdate
+
+
 class OtherObject(Wire):
-    pass
+    """Any object that podrank leaves alone."""
 
 
 class TooDeep(Unreadable):
     pass
 
 
-AnyRequest = Request[NewPod] | Request[ReservationJson] | Request[OtherObject]
+AnyRequest = Request[NewPod] | PodUpdate | Request[OtherObject]
 
 _POD = RequestKind("Pod")
-_RESERVATION = RequestKind("Reservation", "scheduling.koordinator.sh")
 _as_pod = msgspec.json.Decoder(Review[NewPod]).decode
-_as_reservation = msgspec.json.Decoder(Review[ReservationJson]).decode
+_as_update = msgspec.json.Decoder(_UpdateReview).decode
 _as_other = msgspec.json.Decoder(Review[OtherObject]).decode
 
 
 def read_review(body: bytes) -> AnyRequest:
-    """Raises `Unreadable`. The object is typed only where the request creates a pod or a Reservation."""
+    """Raises `Unreadable`. The object is typed only where the request creates or updates a pod."""
     try:
         return _typed(body)
     except (msgspec.DecodeError, UnicodeError) as error:
@@ -83,19 +91,19 @@ def _typed(body: bytes) -> AnyRequest:
     # The kind is inside the body. Nearly every body holds a new pod, so guessing that saves a pass over it.
     try:
         guess = _as_pod(body).request
-        if guess.object is not None and _creates(guess, _POD):
+        if guess.object is not None and _is(guess, "CREATE"):
             return guess
     except msgspec.ValidationError:
-        if _creates(_as_other(body).request, _POD):
+        if _is(_as_other(body).request, "CREATE"):
             raise
     request = _as_other(body).request
-    if request.object is None and (_creates(request, _POD) or _creates(request, _RESERVATION)):
+    if _is(request, "CREATE"):
         raise msgspec.ValidationError("a CREATE has no `request.object`")
-    return _as_reservation(body).request if _creates(request, _RESERVATION) else request
+    return _as_update(body).request if _is(request, "UPDATE") else request
 
 
-def _creates(request: AnyRequest, kind: RequestKind) -> bool:
-    return request.operation == "CREATE" and not request.sub_resource and request.kind == kind
+def _is(request: AnyRequest, operation: str) -> bool:
+    return request.operation == operation and not request.sub_resource and request.kind == _POD
 
 
 def is_mirror(pod: PodJson, user: User) -> bool:

@@ -9,7 +9,6 @@ from webhook.model.meta import Ref, Wire
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
 from webhook.policy.effective import effective_priority
-from webhook.policy.rank import describe
 from webhook.preemption.judging.limits import Gang
 from webhook.preemption.judging.messages import message
 from webhook.preemption.judging.occupant import Occupant
@@ -74,7 +73,7 @@ def explain(subject: Subject, cluster: Cluster, at: float, policy: str, written:
         reason = _group_reason(subject, occupant, stored.priority)
         waiting = any(not (pod.node or pod.finished) for pod in cluster.members(subject))
     if (terms := cluster.ranker.namespace_policy(subject.ref.namespace)) and terms.rule_number >= 0:
-        policy += f", {describe(terms.rule)}"
+        policy += f", {terms.rule.title}"
     return Explanation(
         subject.ref,
         policy + (", in Audit mode" if cluster.ranker.policy.audits else ""),

@@ -65,6 +65,8 @@ RULES = (
     *_watching("serve", "rank pods", ADMISSION_KINDS),
     _rule("serve", "get", "namespaces", "rank a pod whose namespace is brand new"),
     _rule("serve", "get create", "priorityclasses.scheduling.k8s.io", "make the managed classes"),
+    _rule("serve", "patch", "priorityclasses.scheduling.k8s.io", "copy a class's annotations to them"),
+    _rule("serve", "get", "podgroups.scheduling.k8s.io", "give a pod the rank of its PodGroup"),
     _rule(
         "serve",
         "get patch",

@@ -1,5 +1,6 @@
 """Every class and tier that a pod can be ranked by."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from webhook.model.meta import Record
@@ -10,6 +11,8 @@ from webhook.policy.schema import Policy
 
 UNCLASSED = "none"
 """The base of a pod that has no class but must not preempt."""
+
+_CAME_WITH = re.compile(r"; came with (?:no class|class (\S{1,253}))$")
 
 
 class PrioritySpec(Record):
@@ -92,16 +95,22 @@ class Catalog:
             return self._bases.get(name)
         return None if spelling == UNCLASSED else self._by_spelling.get(spelling)
 
+    def original_class(self, stored_class: str, reason: str) -> str:
+        """The class that a stored pod's manifest names, by the pod's reason or else by its class's name."""
+        came_with = _CAME_WITH.search(reason)
+        name = (came_with[1] or "") if came_with else stored_class
+        if (spelling := base_in(name)) is None:
+            return name
+        if (base := self.base(name)) is not None:
+            return base.stock.class_name if base.stock else ""
+        return "" if spelling == UNCLASSED else spelling
+
     def variants(self) -> Iterator[Variant]:
         bases = [base for base in self._bases.values() if not base.is_system]
-        if self.global_default is None and self._leaves_pods_unclassed():
+        if self.global_default is None:
             bases.append(self.unnamed)
         for base in bases:
             owner = self.classes.get(base.stock.class_name) if base.stock else None
             for fields in (base.fields(NEVER), base.fields(PREEMPT)):
                 if fields != base.stock:
                     yield Variant(fields, base.name, owner)
-
-    def _leaves_pods_unclassed(self) -> bool:
-        defaults = [rule.default_class for rule in self.policy.rules if rule.default_class]
-        return not self.policy.priority.enabled or not all(map(self.base, defaults))

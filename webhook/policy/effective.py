@@ -3,12 +3,14 @@
 from msgspec.structs import replace
 
 from webhook.model.meta import Record
-from webhook.model.names import NEVER, PREEMPT, PreemptionPolicy
+from webhook.model.names import DEFAULT_SCHEDULER, PreemptionPolicy
 from webhook.model.pod import Pod
 from webhook.policy.catalog import UNCLASSED, BaseClass, Catalog
+from webhook.policy.guesses import is_guess, other_ranker
 from webhook.policy.managed import base_in
-from webhook.policy.rank import PolicyChoice, Rank, choose_policy
-from webhook.policy.ranker import Ranker
+from webhook.policy.preemption_policy import choose_policy
+from webhook.policy.rank import GroupRank, Rank
+from webhook.policy.ranker import NamespacePolicy, Ranker
 
 
 class EffectivePriority(Record):
@@ -31,50 +33,11 @@ class EffectivePriority(Record):
 
 
 def effective_priority(pod: Pod, ranker: Ranker) -> EffectivePriority:
-    ask, catalog, governing = pod.ask, ranker.catalog, ranker.namespace_policy(pod.namespace)
-    named = catalog.classes.get(ask.class_name) or catalog.unnamed
-    stored = named.value if pod.priority is None else pod.priority
-    stored_policy = pod.preemption_policy or named.preemption_policy
-    base = _stored_base(pod, stored, stored_policy, catalog)
-    from_tier = is_tier(ask.class_name, catalog)
-    own_class = stored > 0 and bool(ask.class_name) and not from_tier
-    if governing is None:
-        from_tier = from_tier and base_in(ask.class_name) is not None
-        reason = "its namespace has not opted in"
-        return EffectivePriority(
-            stored, stored, stored_policy, from_tier, reason, False, False, own_class, _name(base)
-        )
-
-    effective, reason = stored, ""
-    unadmitted = pod.priority is None and not pod.node
-    if unadmitted or (stored == 0 and base.name == catalog.unnamed.name):
-        today = ranker.rank(ask, governing)
-        if isinstance(today, Rank):
-            effective, reason = today.fields.priority, today.reason
-            stored = effective if unadmitted else stored
-            from_tier = is_tier(today.fields.class_name, catalog)
-            own_class = effective > 0 and bool(today.fields.class_name) and not from_tier
-            base = (
-                today.base
-                if ask.class_name
-                else replace(today.base, preemption_policy=base.preemption_policy)
-            )
-    if base.is_system:
-        choice = PolicyChoice(PREEMPT if governing.rule.allow_preemption else NEVER, "it has a system class")
-    else:
-        choice = choose_policy(ask, governing.rule, catalog, base, [])
-    by_qos = from_tier and ask.tier_label is None and not governing.rule.default_class
-    return EffectivePriority(
-        stored,
-        effective,
-        choice.policy,
-        from_tier,
-        reason or f"it keeps its stored priority; {choice.reason}",
-        choice.guessed,
-        by_qos,
-        own_class,
-        _name(base),
-    )
+    governing = ranker.namespace_policy(pod.namespace)
+    group = ranker.group_rank(pod) if pod.ask.in_pod_group else None
+    question = (pod.priority, pod.preemption_policy, not pod.node, governing and governing.rule_number, group)
+    quotas = governing.quotas if governing else ()
+    return ranker.remembered(pod.ask, quotas, question, lambda: _work_out(pod, ranker, governing, group))
 
 
 def is_tier(class_name: str, catalog: Catalog) -> bool:
@@ -85,9 +48,61 @@ def is_tier(class_name: str, catalog: Catalog) -> bool:
     return base is not catalog.global_default and base.name in catalog.tiers
 
 
+def _work_out(
+    pod: Pod, ranker: Ranker, governing: NamespacePolicy | None, group: GroupRank | None
+) -> EffectivePriority:
+    ask, catalog = pod.ask, ranker.catalog
+    named = catalog.classes.get(ask.class_name) or catalog.unnamed
+    stored = named.value if pod.priority is None else pod.priority
+    stored_policy = pod.preemption_policy or named.preemption_policy
+    base = _stored_base(pod, stored, stored_policy, catalog)
+    from_tier = is_tier(ask.class_name, catalog)
+    if governing is None:
+        return EffectivePriority(
+            stored,
+            stored,
+            stored_policy,
+            from_tier and base_in(ask.class_name) is not None,
+            "its namespace has not opted in",
+            names_own_class=stored > 0 and bool(ask.class_name) and not from_tier,
+            base_class=_name(base),
+        )
+
+    effective, class_name, reason = stored, ask.class_name, ""
+    unadmitted = pod.priority is None and not pod.node
+    # A global default of 0 is no choice at all. Any other value can only have come from a class.
+    chose_nothing = stored == 0 and (not ask.class_name or base is catalog.unnamed)
+    if (unadmitted or chose_nothing) and isinstance(today := ranker.rank(ask, governing, group=group), Rank):
+        effective, class_name, reason = today.fields.priority, today.fields.class_name, today.reason
+        stored, from_tier = effective if unadmitted else stored, is_tier(class_name, catalog)
+        if today.base.stock is None or today.base is catalog.unnamed:
+            # With no class to take a policy from, it keeps the one that it had.
+            base = replace(today.base, preemption_policy=base.preemption_policy)
+        else:
+            base = today.base
+    if chose_nothing and effective == 0 and other_ranker(ask, catalog):
+        # It is spared the guess, but must not fall below its neighbours, who are not.
+        plain = replace(ask, scheduler=DEFAULT_SCHEDULER, of_kueue=False, in_pod_group=False)
+        if isinstance(guess := ranker.rank(plain, governing), Rank):
+            effective = max(effective, guess.fields.priority)
+    choice = choose_policy(ask, governing.rule, catalog, base)
+    return EffectivePriority(
+        stored,
+        effective,
+        choice.policy,
+        from_tier,
+        reason or f"it keeps its stored priority; {choice.reason}",
+        never_by_default=choice.guessed,
+        ranked_by_qos=from_tier and is_guess(base, ask, governing.rule, catalog),
+        names_own_class=stored > 0 and bool(class_name) and not from_tier,
+        base_class=_name(base),
+    )
+
+
 def _stored_base(pod: Pod, stored: int, stored_policy: PreemptionPolicy, catalog: Catalog) -> BaseClass:
     name = pod.ask.class_name
     if not name and pod.priority is None:
+        # No API server has seen it, so a Never is its author's and not podrank's.
         return replace(catalog.unnamed, preemption_policy=stored_policy)
     if not name or base_in(name) == UNCLASSED:
         return catalog.unnamed

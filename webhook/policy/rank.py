@@ -7,16 +7,31 @@ from msgspec.structs import replace
 from webhook.model import names
 from webhook.model.meta import Record
 from webhook.model.names import NEVER, PREEMPT, PreemptionPolicy
-from webhook.model.priority_request import PriorityRequest
+from webhook.model.priority_request import TIER_GUESS, PriorityRequest
 from webhook.model.quota import Quota
 from webhook.policy.catalog import BaseClass, Catalog, PrioritySpec
+from webhook.policy.guesses import BEST_EFFORT_TIER, USUAL_TIER, other_ranker
+from webhook.policy.koordinator import koordinator_objection
+from webhook.policy.preemption_policy import PolicyChoice, choose_policy
 from webhook.policy.schema import Rule
 
 QUOTED_CHARACTERS = 63
 """The longest valid label value. Admission sees labels before the API server has checked them."""
+NAMED_QUOTAS = 3
+"""In one pod's reason and warnings. A tenant may have thousands."""
+
+
+class GroupRank(Record):
+    """What one of Kubernetes' own PodGroups stores. From 1.37 no member is scheduled unless all agree."""
+
+    class_name: str
+    preemption_policy: PreemptionPolicy | None
+    """Set only where the scheduler compares it too."""
 
 
 class Rank(Record):
+    """What a pod is given, and why."""
+
     fields: PrioritySpec
     base: BaseClass
     wanted_policy: PreemptionPolicy
@@ -24,44 +39,68 @@ class Rank(Record):
     reason: str
     warnings: tuple[str, ...] = ()
     lowered: bool = False
-
-
-class PolicyChoice(Record):
-    """Whether a pod may preempt, and why."""
-
-    policy: PreemptionPolicy
-    reason: str
-    guessed: bool = False
-    """Nobody asked for this Never: without podrank the pod would preempt."""
+    unlike_its_class: bool = False
+    """A quota keeps it on a class that preempts, and it must be stored as Never all the same."""
 
 
 class Refusal(Record):
+    """Why a pod may not be created."""
+
     message: str
 
 
-def rank(ask: PriorityRequest, rule: Rule, catalog: Catalog, quotas: Sequence[Quota] = ()) -> Rank | Refusal:
+def rank(
+    ask: PriorityRequest,
+    rule: Rule,
+    catalog: Catalog,
+    quotas: Sequence[Quota] = (),
+    group: GroupRank | None = None,
+) -> Rank | Refusal:
     """`quotas` are those that would count the pod if its class were in their scope."""
     warnings: list[str] = []
-    base, reason = _choose_base(ask, rule, catalog, warnings)
-    excess = _excess(base, rule, catalog)
-    if excess is not None:
-        lower = catalog.base(rule.default_class or "") if rule.on_excess == "Lower" else None
-        if lower is None or _excess(lower, rule, catalog) is not None:
-            return Refusal(f"{excess} ({reason}); {_way_out(rule)}")
+    base, reason = _choose_base(ask, rule, catalog, group, warnings)
+    if excess := _excess(base, ask, rule, catalog):
+        may_lower = rule.on_excess == "Lower" and not ask.in_pod_group
+        lower = catalog.base(rule.default_class or "") if may_lower else None
+        if lower is None or _excess(lower, ask, rule, catalog):
+            return Refusal(f"{excess} ({reason}); {_way_out(ask, rule)}")
         base, reason = lower, f"lowered to {lower.name}, since {excess}"
         warnings.append(reason)
+    if base.value != (catalog.base(ask.class_name) or catalog.unnamed).value:
+        label = base.name if excess and ask.koordinator_tier is not None else ask.koordinator_tier
+        if objection := koordinator_objection(ask.koordinator_qos, label, base.value):
+            return Refusal(f"{objection} ({reason})")
     if base.is_system:
-        return Rank(
-            base.fields(base.preemption_policy), base, base.preemption_policy, reason, tuple(warnings)
-        )
+        policy = base.preemption_policy
+        return Rank(base.fields(policy), base, policy, reason, tuple(warnings))
 
-    choice = choose_policy(ask, rule, catalog, base, warnings)
-    fields, reason = base.fields(choice.policy), f"{reason}; {choice.reason}"
-    if choice.policy == PREEMPT and ask.scheduler in catalog.preempt_for:
-        fields, reason = base.fields(NEVER), f"{reason}, through podrank"
-    ranked = Rank(fields, base, choice.policy, reason, tuple(warnings), excess is not None)
+    if ask.policy_label not in (None, NEVER, PREEMPT) and catalog.policy.preemption_policy.enabled:
+        warnings.append(_passed_over(ask.policy_key, ask.policy_label or "", [NEVER, PREEMPT]))
+    choice = choose_policy(ask, rule, catalog, base)
+    stored = choice.policy
+    if group is not None and (stored_by_group := group.preemption_policy):
+        if stored_by_group == PREEMPT and not rule.allow_preemption:
+            return Refusal(f"its PodGroup preempts and {choice.reason}; give the group a class with {NEVER}")
+        choice, stored = PolicyChoice(stored_by_group, f"{stored_by_group} by its PodGroup"), stored_by_group
+    elif stored == PREEMPT and ask.scheduler in catalog.preempt_for:
+        choice, stored = PolicyChoice(PREEMPT, f"{choice.reason}, through podrank"), NEVER
+    reason = f"{reason}; {choice.reason}"
+    ranked = Rank(base.fields(stored), base, choice.policy, reason, tuple(warnings), bool(excess))
+
     blocking = [quota for quota in quotas if _counts_differently(quota, ranked, catalog)]
-    return _held_back(ranked, blocking, ask, rule, catalog, quotas) if blocking else ranked
+    if not blocking:
+        return ranked
+    advice = tuple(_quota_advice(quota, ranked) for quota in blocking[:NAMED_QUOTAS])
+    if base.stock is None:
+        if group is None and catalog.base(ask.class_name) not in (None, catalog.global_default):
+            # It loses the class it named, so it must end where a second call, seeing none, would put it.
+            unnamed = rank(replace(ask, class_name=""), rule, catalog, quotas)
+            if isinstance(unnamed, Refusal):
+                return unnamed
+            return replace(unnamed, warnings=tuple(dict.fromkeys((*advice, *unnamed.warnings))))
+        if excess := _excess(catalog.unnamed, ask, rule, catalog):
+            return Refusal(f"{advice[0]}. The pod cannot keep the default priority either: {excess}")
+    return _held_back(ranked, blocking[:NAMED_QUOTAS], advice, catalog)
 
 
 def stock_fields(base: BaseClass | None, catalog: Catalog) -> PrioritySpec:
@@ -72,73 +111,73 @@ def stock_fields(base: BaseClass | None, catalog: Catalog) -> PrioritySpec:
 
 
 def _choose_base(
-    ask: PriorityRequest, rule: Rule, catalog: Catalog, warnings: list[str]
+    ask: PriorityRequest, rule: Rule, catalog: Catalog, group: GroupRank | None, warnings: list[str]
 ) -> tuple[BaseClass, str]:
+    if group is not None:
+        of_group = catalog.base(group.class_name)
+        return of_group or catalog.unnamed, f"its PodGroup has {of_group.name if of_group else 'no class'}"
     # The API server has already filled in the global default, so a pod that names it has chosen nothing.
     named = catalog.base(ask.class_name)
     if named is not None and named is not catalog.global_default:
         return named, f"the pod names {named.name}"
+    if ask.in_pod_group:
+        return catalog.unnamed, "its PodGroup does not exist yet"
     if not catalog.policy.priority.enabled:
         return catalog.unnamed, "the priority transformer is off"
     if ask.tier_label is not None:
         labelled = catalog.base(ask.tier_label)
         if labelled is not None and not labelled.is_system:
-            return labelled, f"label {names.TIER} asks for {labelled.name}"
-        warnings.append(_passed_over(names.TIER, ask.tier_label, sorted(catalog.tiers)))
+            return labelled, f"label {ask.tier_key} asks for {labelled.name}"
+        warnings.append(_passed_over(ask.tier_key, ask.tier_label, sorted(catalog.tiers)))
     if rule.default_class:
         if default := catalog.base(rule.default_class):
-            return default, f"{default.name} is the default of {describe(rule)}"
+            return default, f"{default.name} is the default of {rule.title}"
         # Going on to the QoS tier could lift the pod far above what the rule meant.
-        warnings.append(f"{describe(rule)} defaults to {rule.default_class}, which does not exist")
-        return catalog.unnamed, f"the default class of {describe(rule)} is missing"
+        warnings.append(f"{rule.title} defaults to {rule.default_class}, which does not exist")
+        return catalog.unnamed, f"the default class of {rule.title} is missing"
     if catalog.unnamed.value != 0:
         return catalog.unnamed, f"{catalog.unnamed.name} is the global default class"
-    tier = "koord-batch" if ask.best_effort else "koord-prod"
-    qos = "best-effort pods" if ask.best_effort else "pods that are not best-effort"
-    return catalog.base(tier) or catalog.unnamed, f"{tier} is the tier for {qos}"
+    if other := other_ranker(ask, catalog):
+        return catalog.unnamed, f"its priority is left to {other}"
+    return _guess_tier(ask, rule, catalog)
 
 
-def _excess(base: BaseClass, rule: Rule, catalog: Catalog) -> str | None:
+def _guess_tier(ask: PriorityRequest, rule: Rule, catalog: Catalog) -> tuple[BaseClass, str]:
+    usual = catalog.base(USUAL_TIER) or catalog.unnamed
+    if not ask.best_effort:
+        return usual, f"{USUAL_TIER} {TIER_GUESS} pods that are not best-effort"
+    # Node agents often request nothing. Where the rule allows only the lower tier, that beats a refusal.
+    if ask.of_daemon_set and not ask.koordinator_qos and not _excess(usual, ask, rule, catalog):
+        return usual, f"{USUAL_TIER} {TIER_GUESS} DaemonSets"
+    lower = catalog.base(BEST_EFFORT_TIER) or catalog.unnamed
+    return lower, f"{BEST_EFFORT_TIER} {TIER_GUESS} best-effort pods"
+
+
+def _excess(base: BaseClass, ask: PriorityRequest, rule: Rule, catalog: Catalog) -> str:
+    """Which of the rule's limits `base` is past, or ""."""
     has_class = base is not catalog.unnamed or catalog.global_default is not None
+    subject = base.name if has_class else "a pod with no class"
     if rule.max_priority is not None and base.value > rule.max_priority:
-        subject = base.name if has_class else "a pod with no class"
-        return f"{subject} has priority {base.value} and {describe(rule)} allows at most {rule.max_priority}"
-    if has_class and rule.allowed_classes is not None and base.name not in rule.allowed_classes:
-        return f"{describe(rule)} does not allow {base.name}"
+        return f"{subject} has priority {base.value} and {rule.title} allows at most {rule.max_priority}"
+    if rule.allowed_classes is not None and base.name not in rule.allowed_classes:
+        if has_class:
+            return f"{rule.title} does not allow {base.name}"
+        # Claiming to be ranked by another system must not lift a pod above every class that it may have.
+        allowed = filter(None, map(catalog.base, rule.allowed_classes))
+        claims = catalog.policy.priority.enabled and other_ranker(ask, catalog)
+        if claims and all(each.value < base.value for each in allowed):
+            return f"{subject} has priority {base.value}, above every class that {rule.title} allows"
     if base.is_system and not rule.allow_preemption:
         # Only the API server's own classes may be this high, so no variant can be made that never preempts.
-        return f"{base.name} always preempts and {describe(rule)} forbids preemption"
-    return None
+        return f"{base.name} always preempts and {rule.title} forbids preemption"
+    return ""
 
 
-def _way_out(rule: Rule) -> str:
+def _way_out(ask: PriorityRequest, rule: Rule) -> str:
     choice = f"one of {', '.join(sorted(rule.allowed_classes))}" if rule.allowed_classes else "a lower class"
+    if ask.in_pod_group:
+        return f"choose {choice} with the PodGroup's priorityClassName"
     return f"choose {choice} with priorityClassName or the label {names.TIER}"
-
-
-def choose_policy(
-    ask: PriorityRequest, rule: Rule, catalog: Catalog, base: BaseClass, warnings: list[str]
-) -> PolicyChoice:
-    settings, kept = catalog.policy.preemption_policy, base.preemption_policy
-    if not rule.allow_preemption:
-        return PolicyChoice(NEVER, f"{describe(rule)} forbids preemption")
-    if not settings.enabled:
-        return PolicyChoice(kept, "the preemption policy transformer is off")
-    for policy in (NEVER, PREEMPT):
-        if ask.policy_label == policy:
-            return PolicyChoice(policy, f"{policy} by label")
-    if ask.policy_label is not None:
-        warnings.append(_passed_over(names.PREEMPTION_POLICY, ask.policy_label, [NEVER, PREEMPT]))
-    if rule.preemption_policy is not None:
-        policy = kept if rule.preemption_policy == "Keep" else rule.preemption_policy
-        return PolicyChoice(policy, f"{policy} by {describe(rule)}")
-    if base.name in settings.preempting:
-        return PolicyChoice(PREEMPT, f"{PREEMPT} as {base.name} is listed as preempting")
-    if settings.default == "Keep":
-        return PolicyChoice(kept, f"{kept} is kept")
-    return PolicyChoice(
-        settings.default, f"{settings.default} by default", (settings.default, kept) == (NEVER, PREEMPT)
-    )
 
 
 def _counts_differently(quota: Quota, ranked: Rank, catalog: Catalog) -> bool:
@@ -151,31 +190,16 @@ def _counts_differently(quota: Quota, ranked: Rank, catalog: Catalog) -> bool:
     return counted != quota.counts_class(asked_as) or (not counted and quota.counts_class(stock.class_name))
 
 
-def _held_back(
-    ranked: Rank,
-    blocking: list[Quota],
-    ask: PriorityRequest,
-    rule: Rule,
-    catalog: Catalog,
-    quotas: Sequence[Quota],
-) -> Rank | Refusal:
+def _held_back(ranked: Rank, blocking: Sequence[Quota], advice: tuple[str, ...], catalog: Catalog) -> Rank:
     """Leaves the pod on the class that the quotas were written for."""
-    advice = tuple(_quota_advice(quota, ranked) for quota in blocking)
-    if ranked.base.stock is None:
-        if catalog.base(ask.class_name) not in (None, catalog.global_default):
-            # It loses the class it named, so it must end where a second call, seeing none, would put it.
-            unnamed = rank(replace(ask, class_name=""), rule, catalog, quotas)
-            if isinstance(unnamed, Refusal):
-                return unnamed
-            return replace(unnamed, warnings=tuple(dict.fromkeys((*advice, *unnamed.warnings))))
-        if excess := _excess(catalog.unnamed, rule, catalog):
-            return Refusal(f"{advice[0]}. The pod cannot keep the default priority either: {excess}")
-    held = ", ".join(quota.name for quota in blocking)
+    stock = stock_fields(ranked.base, catalog)
+    unlike = (ranked.fields.preemption_policy, stock.preemption_policy) == (NEVER, PREEMPT)
     return replace(
         ranked,
-        fields=stock_fields(ranked.base, catalog),
-        reason=f"{ranked.reason}; held back by ResourceQuota {held}",
+        fields=replace(stock, preemption_policy=NEVER) if unlike else stock,
+        reason=f"{ranked.reason}; held back by ResourceQuota {', '.join(quota.name for quota in blocking)}",
         warnings=(*ranked.warnings, *advice),
+        unlike_its_class=unlike,
     )
 
 
@@ -192,7 +216,3 @@ def _quota_advice(quota: Quota, ranked: Rank) -> str:
 
 def _passed_over(label: str, value: str, valid: Sequence[str]) -> str:
     return f"label {label}={value[:QUOTED_CHARACTERS]!r} is ignored; use one of {', '.join(valid)}"
-
-
-def describe(rule: Rule) -> str:
-    return f"rule {rule.name}" if rule.name else "this namespace's rule"

@@ -1,26 +1,30 @@
 """The policy applied to a cluster: which rule and quotas govern a namespace, and the rank they give."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection, Hashable
+from typing import Any, TypeVar
 
 from webhook.model import names
 from webhook.model.duration import parse_duration
+from webhook.model.group import PodGroup
 from webhook.model.meta import Record
 from webhook.model.namespace import Namespace
+from webhook.model.pod import Pod
 from webhook.model.pod_json import PodSpec
 from webhook.model.priority_request import PriorityRequest
 from webhook.model.quota import Quota, scopes_of
 from webhook.model.selector import Requirement, Selector, SelectorJson, read_selector
 from webhook.model.store import Store
 from webhook.policy.catalog import Catalog
-from webhook.policy.rank import Rank, Refusal, rank
+from webhook.policy.rank import GroupRank, Rank, Refusal, rank
 from webhook.policy.schema import BudgetMode, GangMode, NamespaceSelector, Policy, Rule
 
 REMEMBERED_RANKS = 20_000
 """Tenants choose the labels that a rank is remembered by, so the memory starts afresh at this size."""
 
 NO_RULE = Rule()
+
+T = TypeVar("T")
 
 
 class NamespacePolicy(Record):
@@ -41,6 +45,10 @@ def compile_selector(selector: NamespaceSelector) -> Selector:
     return read_selector(SelectorJson(selector.match_labels, terms))
 
 
+def rank_of_group(group: PodGroup | None) -> GroupRank | None:
+    return GroupRank(group.class_name, group.preemption_policy) if group else None
+
+
 class Ranker:
     """Follows a store, and remembers each answer until something that it rests on changes."""
 
@@ -52,7 +60,7 @@ class Ranker:
         self.exempt_namespaces = frozenset({names.SYSTEM_NAMESPACE, own_namespace})
         self._catalog: Catalog | None = None
         self._namespace_policies: dict[str, NamespacePolicy | None] = {}
-        self._ranks: dict[tuple[Any, ...], Rank | Refusal] = {}
+        self._answers: dict[Hashable, Any] = {}
         self._quotas: defaultdict[str, dict[str, Quota]] = defaultdict(dict)
         self.use(policy)
         store.priority_classes.subscribe(lambda _old, _new: self._forget_ranks())
@@ -99,26 +107,46 @@ class Ranker:
         )
 
     def rank(
-        self, ask: PriorityRequest, governing: NamespacePolicy, spec: PodSpec | None = None
+        self,
+        ask: PriorityRequest,
+        governing: NamespacePolicy,
+        spec: PodSpec | None = None,
+        group: GroupRank | None = None,
     ) -> Rank | Refusal:
         """Without `spec`, a quota with further scopes, such as BestEffort, is taken to count the pod."""
         quotas = governing.quotas
         if quotas and spec is not None and any(quota.other_scopes for quota in quotas):
             scopes = scopes_of(spec)
             quotas = tuple(quota for quota in quotas if quota.other_scopes <= scopes)
-        key = (ask, governing.rule_number, quotas)
-        known = self._ranks.get(key)
+        question = (governing.rule_number, group)
+        return self.remembered(
+            ask, quotas, question, lambda: rank(ask, governing.rule, self.catalog, quotas, group)
+        )
+
+    def group_rank(self, pod: Pod) -> GroupRank | None:
+        """None unless the pod is in one of Kubernetes' own PodGroups, and the store holds that."""
+        if not pod.ask.in_pod_group or pod.membership is None:
+            return None
+        return rank_of_group(self.store.native_groups.get(pod.membership.group[2], pod.namespace))
+
+    def remembered(
+        self, ask: PriorityRequest, quotas: tuple[Quota, ...], question: Hashable, answer: Callable[[], T]
+    ) -> T:
+        """`answer()`, which may rest on nothing but the other arguments and the catalog."""
+        key = (ask, quotas, question)
+        known: T | None = self._answers.get(key)
         if known is None:
-            known = rank(ask, governing.rule, self.catalog, quotas)
-            if len(self._ranks) >= REMEMBERED_RANKS:
-                self._ranks.clear()
-            if ask.is_valid:
-                self._ranks[key] = known
+            known = answer()
+            if len(self._answers) >= REMEMBERED_RANKS:
+                self._answers.clear()
+            # A key keeps its quotas alive, and only those in the store are heard of when they go.
+            if ask.is_valid and all(self.store.quotas.get(q.name, q.namespace) is q for q in quotas):
+                self._answers[key] = known
         return known
 
     def _forget_ranks(self) -> None:
         self._catalog = None
-        self._ranks.clear()
+        self._answers.clear()
 
     def _on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
         for namespace in filter(None, (old, new)):
@@ -126,6 +154,7 @@ class Ranker:
 
     def _on_quota(self, old: Quota | None, new: Quota | None) -> None:
         if old is not None and old.class_terms:
+            self._answers.clear()
             del self._quotas[old.namespace][old.name]
             if not self._quotas[old.namespace]:
                 del self._quotas[old.namespace]

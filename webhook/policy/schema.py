@@ -106,6 +106,10 @@ class Rule(Section):
     gangs: Annotated[GangMode | None, _about("Replaces victims.gangs.")] = None
     min_runtime: Duration | None = None
 
+    @property
+    def title(self) -> str:
+        return f"rule {self.name}" if self.name else "this namespace's rule"
+
 
 class Policy(Section):
     """podrank's policy file."""

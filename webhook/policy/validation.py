@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from webhook.model.names import SYSTEM_CLASS_PREFIX
+from webhook.model.names import NEVER, SYSTEM_CLASS_PREFIX
 from webhook.model.priority_class import SYSTEM_CLASSES
 from webhook.model.text import KeyPath, nearest, quoted
 from webhook.policy.catalog import UNCLASSED
@@ -28,6 +28,8 @@ _LIKELY_TYPO = 0.85
 def mistakes(policy: Policy) -> Iterator[Mistake]:
     for name in policy.priority.tiers:
         yield from _in_tier_name(name, ("priority", "tiers", name))
+    for name in sorted(policy.preemption_policy.preempting):
+        yield from _in_class_name(name, ("preemptionPolicy", "preempting"))
     values = policy.tiers | {each.name: each.value for each in SYSTEM_CLASSES}
     named: dict[str, int] = {}
     for number, rule in enumerate(policy.rules):
@@ -42,6 +44,7 @@ def mistakes(policy: Policy) -> Iterator[Mistake]:
         if rule.allowed_classes == frozenset() and policy.priority.enabled:
             yield Mistake((*path, "allowedClasses"), "an empty list refuses every pod; fill it, or remove it")
         yield from _in_default(rule, values, path)
+        yield from _contradictions(rule, path)
 
 
 def doubts(policy: Policy) -> Iterator[Mistake]:
@@ -99,6 +102,15 @@ def _in_default(rule: Rule, values: dict[str, int], path: KeyPath) -> Iterator[M
         )
     if default.startswith(SYSTEM_CLASS_PREFIX) and not rule.allow_preemption:
         yield Mistake(here, f"{default} always preempts, and allowPreemption is false; choose another class")
+
+
+def _contradictions(rule: Rule, path: KeyPath) -> Iterator[Mistake]:
+    if not rule.allow_preemption and rule.preemption_policy not in (None, NEVER):
+        yield Mistake((*path, "preemptionPolicy"), "allowPreemption: false overrides it; remove one of them")
+    guards = {"disruptionBudgets": rule.disruption_budgets, "gangs": rule.gangs}
+    for key, value in guards.items():
+        if not rule.allow_protection and value not in (None, "Prefer", "Ignore"):
+            yield Mistake((*path, key), "allowProtection: false overrides it; remove one of them")
 
 
 def _in_selector(selector: NamespaceSelector, path: KeyPath) -> Iterator[Mistake]:

@@ -10,7 +10,7 @@ from webhook.model.quota import Quota
 from webhook.model.text import counted
 from webhook.policy.catalog import Catalog
 from webhook.policy.managed import base_in
-from webhook.policy.rank import Refusal, describe, rank
+from webhook.policy.rank import Refusal, rank
 from webhook.policy.ranker import Ranker
 from webhook.policy.schema import Rule
 from webhook.preview.report import Conflict
@@ -71,7 +71,7 @@ def _absent(workloads: Sequence[Workload], catalog: Catalog) -> Iterator[tuple[s
     for rule in catalog.policy.rules:
         for name in sorted({rule.default_class or "", *(rule.allowed_classes or ())}):
             if name and catalog.base(name) is None:
-                yield name, f"It is named by {describe(rule)} and is neither a class nor a tier."
+                yield name, f"It is named by {rule.title} and is neither a class nor a tier."
 
 
 def _shadowing(catalog: Catalog) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,5 @@
 """What pods looked like before admission. The servers have no use for this, so their records omit it."""
 
-import re
 import sys
 from dataclasses import replace
 
@@ -11,10 +10,7 @@ from webhook.model.meta import Ref
 from webhook.model.pod import Pod, read_pod
 from webhook.model.pod_json import PodJson
 from webhook.model.priority_request import PriorityRequest
-from webhook.policy.catalog import UNCLASSED, Catalog
-from webhook.policy.managed import base_in
-
-_CAME_WITH = re.compile(r"; came with (?:no class|class (\S+))$")
+from webhook.policy.catalog import Catalog
 
 
 class Origins:
@@ -32,12 +28,5 @@ class Origins:
 
     def successor(self, pod: Pod, catalog: Catalog) -> PriorityRequest:
         """What its replacement will ask for: the class in its template, not the one that podrank gave it."""
-        if came_with := _CAME_WITH.search(self.reasons.get(pod.ref, "")):
-            class_name = came_with[1] or ""
-        elif (spelling := base_in(pod.ask.class_name)) is None:
-            return pod.ask
-        elif (base := catalog.base(pod.ask.class_name)) is not None:
-            class_name = base.stock.class_name if base.stock else ""
-        else:
-            class_name = "" if spelling == UNCLASSED else spelling
+        class_name = catalog.original_class(pod.ask.class_name, self.reasons.get(pod.ref, ""))
         return msgspec.structs.replace(pod.ask, class_name=class_name)

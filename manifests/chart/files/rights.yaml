@@ -21,6 +21,16 @@ rules:
   resources: [priorityclasses]
   verbs: [get, create]
 - server: serve
+  why: copy a class's annotations to them
+  apiGroup: scheduling.k8s.io
+  resources: [priorityclasses]
+  verbs: [patch]
+- server: serve
+  why: give a pod the rank of its PodGroup
+  apiGroup: scheduling.k8s.io
+  resources: [podgroups]
+  verbs: [get]
+- server: serve
   why: keep caBundle
   apiGroup: admissionregistration.k8s.io
   resources: [mutatingwebhookconfigurations]

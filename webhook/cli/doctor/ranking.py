@@ -10,7 +10,7 @@ from webhook.model import names
 from webhook.model.priority_request import PriorityRequest
 from webhook.policy.catalog import BaseClass, Catalog, fields_of
 from webhook.policy.managed import base_in
-from webhook.policy.rank import Rank, describe, rank
+from webhook.policy.rank import Rank, rank
 from webhook.preview.conflicts import overtaken, quota_advice
 
 UNNAMED = (PriorityRequest(), PriorityRequest(best_effort=True))
@@ -28,7 +28,7 @@ async def check_policy(podrank: Installation) -> AsyncIterator[Finding]:
     for rule in policy.rules:
         if rule.default_class and not podrank.ranker.catalog.base(rule.default_class):
             yield failure(
-                f"The defaultClass of {describe(rule)} is {rule.default_class}, which does not exist.",
+                f"The defaultClass of {rule.title} is {rule.default_class}, which does not exist.",
                 "Create that PriorityClass, or name a tier.",
             )
     if policy.audits:

@@ -8,9 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from webhook.admission.outcome import Outcome, Patched, Refused, Unchanged
-from webhook.admission.pods import admit_pod
-from webhook.admission.reservations import admit_reservation
-from webhook.admission.review import is_mirror, read_review
+from webhook.admission.pods import admit_pod, put_back_on_base
+from webhook.admission.review import PodUpdate, is_mirror, read_review
 from webhook.cli.mutate.api_server import LimitRange, filled_in, with_default_requests, with_fields
 from webhook.cli.mutate.templates import WORKLOAD_KINDS, pod_templates
 from webhook.files.documents import Document, InvalidFile
@@ -23,7 +22,6 @@ from webhook.model.namespace import named_namespace
 from webhook.model.pod import read_pod
 from webhook.model.pod_json import PodJson
 from webhook.model.quantity import Quantity
-from webhook.model.reservation import ReservationJson, stated_priority
 from webhook.model.store import Store
 from webhook.model.text import KeyPath, spell
 from webhook.policy.managed import base_in
@@ -99,11 +97,8 @@ class DryRun:
             yield self._review(document)
             return
         kind, tree = known_kind(document), document.tree()
-        if kind is RESERVATIONS:
-            yield self._reservation(document, _typed(document, tree, ReservationJson))
-            return
         templates = [((), tree)] if kind is PODS else list(pod_templates(tree))
-        if not templates and document.kind not in WORKLOAD_KINDS:
+        if kind is RESERVATIONS or (not templates and document.kind not in WORKLOAD_KINDS):
             return
         owner = _typed(document, tree, _Owner).metadata
         namespace, name = owner.namespace or self._namespace, owner.name or owner.generate_name
@@ -131,11 +126,9 @@ class DryRun:
     def _review(self, document: Document) -> Result:
         request = document.read(lambda body: read_review(bytes(body)))
         subject = request.object
-        if isinstance(subject, ReservationJson):
-            return self._reservation(document, subject)
         about = Result(document.file, request.kind.kind, request.namespace, "")
-        if not isinstance(subject, PodJson):
-            return replace(about, reason="only new pods and Reservations are ranked")
+        if isinstance(request, PodUpdate) or not isinstance(subject, PodJson):
+            return replace(about, reason="only new pods are ranked")
         about = replace(about, name=subject.metadata.name or subject.metadata.generate_name)
         return self._admit(about, subject, mirror=is_mirror(subject, request.user_info))
 
@@ -149,7 +142,9 @@ class DryRun:
         if mirror:
             outcome = Unchanged("a mirror pod only reflects what its node runs")
         elif terms is not None:
-            outcome = admit_pod(with_fields(pod, fields), terms, self._ranker)
+            outcome = admit_pod(with_fields(pod, fields), terms, self._ranker, in_one_step=True)
+        elif base_in(fields.class_name) is not None and about.namespace not in self._ranker.exempt_namespaces:
+            outcome = put_back_on_base(with_fields(pod, fields), self._ranker.catalog)
         elif base_in(fields.class_name) is not None:
             outcome = Refused(f"{fields.class_name} is only for namespaces that have opted in")
         elif about.namespace in self._ranker.exempt_namespaces:
@@ -165,12 +160,6 @@ class DryRun:
                 preemption_policy=fields.preemption_policy,
             )
         return _with_outcome(about, outcome)
-
-    def _reservation(self, document: Document, reservation: ReservationJson) -> Result:
-        about = Result(document.file, "Reservation", "", reservation.metadata.name)
-        result = _with_outcome(about, admit_reservation(reservation, self._ranker.catalog))
-        given = (each["value"] for each in result.patch if each["path"] == "/spec/template/spec/priority")
-        return replace(result, priority=next(given, stated_priority(reservation)))
 
     def _assume_opted_in(self, name: str) -> None:
         if self._store.namespaces.get(name) is not None:

@@ -9,6 +9,7 @@ from aiohttp import web
 from prometheus_client import Counter, Gauge, Histogram
 
 from webhook.admission.outcome import Outcome, Patched, Refused, Unchanged
+from webhook.admission.pods import ASK_FOR_SECOND_ROUND
 from webhook.admission.review import AnyRequest, TooDeep, read_review
 from webhook.cluster.nesting import API_SERVER_DEPTH, pruned
 from webhook.cluster.watch import Watches
@@ -17,7 +18,8 @@ from webhook.model.kinds import ADMISSION_KINDS
 from webhook.model.names import LONGEST_NAME
 from webhook.server.cache_metrics import CacheMetrics
 from webhook.server.http import LATENCY_BUCKETS, Failure, json_reply, read_body
-from webhook.server.serve.admitter import POLL_SECONDS, Admitter
+from webhook.server.serve.admitter import Admitter
+from webhook.server.serve.live_cache import POLL_SECONDS
 from webhook.server.service import Context, Job, Service
 
 MAX_BODY_BYTES = 7 * 2**20
@@ -29,11 +31,15 @@ log = structlog.get_logger()
 
 
 class Status(msgspec.Struct):
+    """Why a pod is refused."""
+
     code: int
     message: str
 
 
 class Response(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    """An AdmissionResponse."""
+
     uid: str
     allowed: bool
     warnings: list[str] | None = None
@@ -43,6 +49,8 @@ class Response(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
 
 
 class Reply(msgspec.Struct, rename="camel", gc=False):
+    """The AdmissionReview around a response."""
+
     response: Response
     api_version: str = "admission.k8s.io/v1"
     kind: str = "AdmissionReview"
@@ -58,6 +66,8 @@ def reply_to(uid: str, outcome: Outcome) -> Reply:
 
 
 class Webhook:
+    """The HTTP side of admission, with its metrics and readiness."""
+
     def __init__(self, context: Context) -> None:
         self._admitter = Admitter(context)
         self._watches = Watches(context.api, context.store, ADMISSION_KINDS)
@@ -112,6 +122,14 @@ class Webhook:
         self._seconds.observe(perf_counter() - began)
         return response
 
+    async def ask_for_second_round(self, http_request: web.Request) -> web.Response:
+        """The webhook entry for pods that a quota keeps on their class; see `admission/pods.py`."""
+        try:
+            request = _read_request(await read_body(http_request, MAX_BODY_BYTES))
+        except Exception as error:
+            return self._failed(error)
+        return json_reply(reply_to(request.uid, ASK_FOR_SECOND_ROUND))
+
     def _record(self, request: AnyRequest, outcome: Outcome) -> None:
         """A log line for each ordinary pod would cost more than ranking it; its annotation says the same."""
         if isinstance(outcome, Unchanged) and (withheld := outcome.withheld):
@@ -164,4 +182,5 @@ def admission_service(context: Context) -> Service:
     webhook = Webhook(context)
     app = web.Application(client_max_size=MAX_BODY_BYTES + 1)
     app.router.add_post("/mutate", webhook.mutate)
+    app.router.add_post("/mutate/again", webhook.ask_for_second_round)
     return Service(app, webhook.unready, webhook.jobs())
