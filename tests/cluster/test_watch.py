@@ -43,7 +43,7 @@ class Script:
     async def handle(self, request):
         self.tokens.append(request.headers.get("Authorization"))
         self.paths.append(request.path)
-        if "fieldSelector" in request.query:
+        if request.query.get("fieldSelector"):
             return web.json_response({}, status=self.probe_status)
         if "watch" not in request.query:
             self.listed.append((request.query.get("continue"), time.monotonic()))
@@ -201,7 +201,7 @@ async def test_only_the_page_that_failed_is_asked_for_again(api, script, status)
     async with following(api, NAMESPACES, PATIENT) as watch:
         await eventually(lambda: watch.synced)
         assert ([token for token, _ in script.listed], names(watch)) == (
-            [None, "page-2", "page-2"],
+            ["", "page-2", "page-2"],
             ["a", "b"],
         )
 

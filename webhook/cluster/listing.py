@@ -88,14 +88,17 @@ async def list_into(
     progress: Callable[[int, int], None] = lambda _done, _left: None,
     *,
     namespace: str = "",
+    selector: str = "",
     paging: Paging | None = None,
 ) -> Listed:
-    """Updates the table in place, so that memory never doubles. Raises a 404 if no version is served."""
+    """Updates the table in place, so that memory never doubles. Raises a 404 if no version is served.
+
+    `selector` is a field selector.
+    """
 
     def list_at(api_version: str) -> Awaitable[Listed]:
-        return _fill(
-            kind, table, _Pages(api, kind.plural, api_version, namespace, paging or Paging()), progress
-        )
+        pages = _Pages(api, resource_path(api_version, kind.plural, namespace), selector, paging or Paging())
+        return _fill(kind, table, pages, api_version, progress)
 
     return await first_served(kind, list_at)
 
@@ -113,7 +116,7 @@ async def first_served(kind: Kind[R], call: Callable[[str], Awaitable[T]]) -> T:
 
 
 async def _fill(
-    kind: Kind[R], table: Table[R], pages: _Pages, progress: Callable[[int, int], None]
+    kind: Kind[R], table: Table[R], pages: _Pages, api_version: str, progress: Callable[[int, int], None]
 ) -> Listed:
     unseen, pacer = table.all_keys(), Pacer()
     done, token = 0, ""
@@ -127,16 +130,15 @@ async def _fill(
             break
     for key in unseen:
         await pacer.run(table.drop, key)
-    return Listed(pages.api_version, page.metadata.resource_version)
+    return Listed(api_version, page.metadata.resource_version)
 
 
 class _Pages:
     """Fetches the pages of one list, each sized by the one before."""
 
-    def __init__(self, api: Api, plural: str, api_version: str, namespace: str, paging: Paging) -> None:
-        self.api_version = api_version
-        self._api, self._paging, self._limit = api, paging, paging.objects
-        self._path = resource_path(api_version, plural, namespace)
+    def __init__(self, api: Api, path: str, selector: str, paging: Paging) -> None:
+        self._api, self._path, self._selector, self._paging = api, path, selector, paging
+        self._limit = paging.objects
 
     async def read(self, token: str) -> _Page:
         body = await self._fetch(token)
@@ -150,7 +152,11 @@ class _Pages:
     async def _fetch(self, token: str) -> bytes:
         paging, failures = self._paging, 0
         while True:
-            query: dict[str, str | int] = {"limit": self._limit} | ({"continue": token} if token else {})
+            query: dict[str, str | int] = {
+                "limit": self._limit,
+                "continue": token,
+                "fieldSelector": self._selector,
+            }
             try:
                 return await self._api.call(
                     "GET", self._path, query=query, seconds=paging.seconds, most_bytes=paging.most_bytes
