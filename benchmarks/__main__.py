@@ -17,7 +17,18 @@ from rich.console import Console
 from benchmarks import machine
 from benchmarks.results import Outcome, Results, Row, table
 from benchmarks.run import Run, WrongAnswer
-from benchmarks.suite import admission, commands, creates, extender, memory, plan, policy, scaling, sidecar
+from benchmarks.suite import (
+    admission,
+    commands,
+    creates,
+    extender,
+    gangs,
+    memory,
+    plan,
+    policy,
+    scaling,
+    sidecar,
+)
 from sandbox.binaries import ROOT
 from sandbox.objects import timestamp
 
@@ -29,6 +40,7 @@ BENCHMARKS: dict[str, Callable[[Run], Iterable[Row]]] = {
     "extender": extender.measure,
     "sidecar": sidecar.measure,
     "scaling": scaling.measure,
+    "gangs": gangs.measure,
     "commands": commands.measure,
     "memory": memory.measure,
 }

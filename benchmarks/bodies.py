@@ -8,6 +8,7 @@ from typing import Any
 from sandbox import objects
 from sandbox.objects import Manifest, Strings
 
+ZONE = "topology.kubernetes.io/zone"
 _MERGE_KEYS = ("mountPath", "containerPort", "name", "type", "uid", "ip")
 _ATOMIC_LISTS = frozenset({"tolerations", "containerStatuses", "volumes", "hostIPs", "images"})
 
@@ -29,6 +30,14 @@ class Workload:
     variables: int
     """How many environment variables it has, which sets the size of its body."""
     gang: bool = False
+    unlike: bool = False
+    """Each pod has requests of its own."""
+    spread: bool = False
+    """Evenly over the zones."""
+    apart: str = ""
+    """A topology key in whose domains no two of its pods may meet."""
+    claims: bool = False
+    """Each running pod has a claim of its own."""
 
 
 def field_set(value: Any) -> Manifest:
@@ -76,7 +85,12 @@ def _spec(workload: Workload, token_volume: str) -> Manifest:
         {"downwardAPI": {"items": [own_namespace]}},
     ]
     for_five_minutes = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+    own = {"labelSelector": {"matchLabels": {"app": workload.name}}}
+    spread = own | {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    apart = {"requiredDuringSchedulingIgnoredDuringExecution": [own | {"topologyKey": workload.apart}]}
     return objects.present(
+        topologySpreadConstraints=[spread] if workload.spread else None,
+        affinity={"podAntiAffinity": apart} if workload.apart else None,
         volumes=[{"name": token_volume, "projected": {"sources": sources, "defaultMode": 420}}],
         containers=[_container(workload, token_volume)],
         restartPolicy="Never" if workload.gang else "Always",
@@ -153,6 +167,8 @@ def running_pod_template(workload: Workload) -> str:
         "qosClass": "Burstable" if workload.millicpu else "BestEffort",
     }
     pod["spec"]["nodeName"] = "%(node)s"
+    if workload.claims:
+        pod["spec"]["volumes"].append({"name": "data", "persistentVolumeClaim": {"claimName": "%(claim)s"}})
     metadata = pod["metadata"]
     metadata["managedFields"].append(
         managed_by("kubelet", {"status": pod["status"]}, since, subresource="status")
@@ -167,7 +183,7 @@ def node(name: str, *, millicpu: int, mebibytes: int, pods: int, zone: str, time
         "kubernetes.io/arch": "amd64",
         "kubernetes.io/os": "linux",
         "node.kubernetes.io/instance-type": f"general-{millicpu // 1000}",
-        "topology.kubernetes.io/zone": zone,
+        ZONE: zone,
     }
     body = objects.node(name, cpu=f"{millicpu}m", memory=f"{mebibytes}Mi", pods=pods, labels=labels)
     times = {"lastHeartbeatTime": time, "lastTransitionTime": time}

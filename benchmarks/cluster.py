@@ -17,23 +17,31 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import typer
 
-from benchmarks import bodies
+from benchmarks import bodies, storage
 from benchmarks.bodies import Workload
+from benchmarks.workloads import CLASSES, draw_workloads, priority_classes
 from sandbox import objects
 from sandbox.objects import Manifest
+from sandbox.storage import csi_node, storage_class
 from webhook.model import names
-from webhook.policy.managed import managed_name
-from webhook.policy.schema import DEFAULT_TIERS
 
-KINDS = ("Namespace", "PriorityClass", "Node", "PodDisruptionBudget", "PodGroup", "Reservation", "Pod")
-CLASSES = {"scavenger": -10, "reports": 1000, "internal": 6000, "standard": 8000, "urgent": 20_000}
-CLASSES |= {"critical": 100_000}
+STORAGE_KINDS = ("StorageClass", "CSINode", "PersistentVolume", "PersistentVolumeClaim", "VolumeAttachment")
+KINDS = (
+    "Namespace",
+    "PriorityClass",
+    "Node",
+    *STORAGE_KINDS,
+    "PodDisruptionBudget",
+    "PodGroup",
+    "Reservation",
+    "Pod",
+)
 PREEMPTOR_CLASSES = ("standard", "urgent", "critical")
 WAITING_GANG = "waiting-gang"
 """The name of the PodGroup whose pods are all pending."""
@@ -42,9 +50,6 @@ MEBIBYTES_PER_MILLICPU = 4
 BUILT = datetime(2025, 1, 1, tzinfo=UTC)
 """Pods started in the 30 days after this."""
 
-_BASES = DEFAULT_TIERS | CLASSES
-_BASE_WEIGHTS = (25, 15, 20, 10, 3, 7, 8, 8, 3, 1)
-_MILLICPU, _MILLICPU_WEIGHTS = (100, 250, 500, 1000, 2000, 4000), (25, 25, 20, 18, 9, 3)
 _NODE_UNITS = (1, 2, 2, 3)
 _SCRAMBLE = 0x9E3779B97F4A7C15F39CC0605CEDC835
 """Odd, so multiplying by it modulo a power of two never gives two numbers the same name."""
@@ -61,6 +66,8 @@ class Size:
     reservations: int = 0
     waiting_gang: int = 0
     """How many pending pods `WAITING_GANG` has."""
+    rigid_gangs: int = 0
+    """Further gangs, with no pod to spare. With any, more gangs wait too."""
 
     def scaled(self, factor: float) -> Self:
         return type(self)(*(count and max(1, round(count * factor)) for count in astuple(self)))
@@ -69,6 +76,8 @@ class Size:
 LARGE = Size(5000, 150_000, namespaces=500, budgets=500, gangs=1000, reservations=50, waiting_gang=256)
 """The most nodes and pods that Kubernetes supports."""
 MEDIUM = Size(2000, 30_000, namespaces=100, budgets=50)
+TRAINING = Size(5000, 150_000, namespaces=9, waiting_gang=256, rigid_gangs=150_000)
+"""Nothing but gangs, and too few namespaces for one to have stayed out."""
 
 
 class Replica(NamedTuple):
@@ -92,9 +101,13 @@ class Cluster:
         self._salt = chance.getrandbits(64)
         self.namespaces = [f"team-{n:04}" for n in range(size.namespaces)]
         self.opted_in = frozenset(name for n, name in enumerate(self.namespaces) if n % 10 != 9)
-        self.workloads = sorted(self._draw_workloads(chance), key=lambda each: (each.namespace, each.name))
+        drawn = draw_workloads(
+            chance, size.pods, size.gangs + size.rigid_gangs, self.namespaces, self.opted_in
+        )
+        self.workloads = sorted(drawn, key=lambda each: (each.namespace, each.name))
         self._owners = [n for n, workload in enumerate(self.workloads) for _ in range(workload.replicas)]
         self.node_names = [f"node-{n:05}" for n in range(size.nodes)]
+        self.zone_of = {name: f"zone-{n % 3}" for n, name in enumerate(self.node_names)}
         self._units = [chance.choice(_NODE_UNITS) for _ in self.node_names]
         self.pods_on: dict[str, list[int]] = {name: [] for name in self.node_names}
         self.node_of = [""] * size.pods
@@ -103,31 +116,10 @@ class Cluster:
         """What each node has in all. Under one core of it is free."""
         served = [each for each in self.workloads if not each.gang and each.replicas > 1]
         self.budgeted = chance.sample(served, min(size.budgets, len(served)))
+        gangs = [each for each in self.workloads if each.gang]
+        self.minimums = {gang.name: gang.replicas for gang in gangs}
+        self.minimums |= {gang.name: max(1, gang.replicas * 3 // 4) for gang in gangs[: size.gangs : 2]}
         self._template = cache(lambda number: bodies.running_pod_template(self.workloads[number]))
-
-    def _draw_workloads(self, chance: random.Random) -> Iterator[Workload]:
-        left, number = self.size.pods, 0
-        while left:
-            gang = number < self.size.gangs
-            # Most workloads are small, and most pods belong to the few large ones.
-            wanted = chance.choice((4, 8, 8, 16, 32)) if gang else int(chance.lognormvariate(2, 1.2)) + 1
-            replicas = min(wanted, left, max(2, self.size.pods // 50))
-            yield self._draw_workload(chance, f"{'train' if gang else 'app'}-{number:05}", replicas, gang)
-            left, number = left - replicas, number + 1
-
-    def _draw_workload(self, chance: random.Random, name: str, replicas: int, gang: bool) -> Workload:
-        namespace = chance.choice(self.namespaces)
-        [base] = chance.choices(list(_BASES), _BASE_WEIGHTS)
-        [millicpu] = chance.choices(_MILLICPU, _MILLICPU_WEIGHTS)
-        labels = {names.TIER: base} if base in DEFAULT_TIERS else {}
-        if chance.random() < 0.03:
-            labels[names.PREEMPTIBLE] = "false"
-        rank: tuple[str, int, str] = managed_name(base, _BASES[base], names.NEVER), _BASES[base], names.NEVER
-        if namespace not in self.opted_in or chance.random() < 0.1:
-            rank = "", 0, names.PREEMPT
-        mebibytes = millicpu * chance.choice((1, 2, 3))
-        variables = chance.randint(4, 20)
-        return Workload(namespace, name, replicas, millicpu, mebibytes, *rank, labels, variables, gang)
 
     def _fill_nodes(self, chance: random.Random) -> dict[str, int]:
         """Each pod goes to the emptiest node for its size; the smallest come last and level them."""
@@ -174,6 +166,7 @@ class Cluster:
             "owner": self._uid(-1 - owner - (generation << 20)),
             "time": objects.timestamp(started),
             "address": f"127.{128 + (number >> 16)}.{number >> 8 & 255}.{number & 255}",
+            "claim": f"data-{number}",
             "ready": ready,
             "version": version,
         }
@@ -201,9 +194,23 @@ class Cluster:
     def waiting_gang(self) -> Workload:
         return replace(self.preempting(WAITING_GANG), replicas=self.size.waiting_gang, gang=True)
 
+    @property
+    def waiting_gangs(self) -> list[Workload]:
+        """Among rigid gangs: of like pods and of unlike ones, and a tenth of each."""
+        like = self.waiting_gang
+        if not self.size.rigid_gangs:
+            return [like] if like.replicas else []
+        full, tenth = (like, replace(like, name="unlike-gang", unlike=True)), -(-like.replicas // 10)
+        return [*full, *(replace(gang, name=f"small-{gang.name}", replicas=tenth) for gang in full)]
+
+    def member(self, gang: Workload, name: str) -> Workload:
+        own = self.preempting(name) if gang.unlike else gang
+        return replace(gang, millicpu=own.millicpu, mebibytes=own.mebibytes)
+
     def waiting_pods(self) -> Iterator[Manifest]:
-        gang = self.waiting_gang
-        return (self.pending_pod(gang, f"{WAITING_GANG}-{n}") for n in range(gang.replicas))
+        for gang in self.waiting_gangs:
+            for name in (f"{gang.name}-{n}" for n in range(gang.replicas)):
+                yield self.pending_pod(self.member(gang, name), name)
 
     def objects(self, kind: str) -> Iterator[bytes]:
         if kind == "Pod":
@@ -223,6 +230,7 @@ class Cluster:
             "Namespace": self._namespace_manifests,
             "PriorityClass": priority_classes,
             "Node": self._node_manifests,
+            **{each: partial(self._storage, each) for each in STORAGE_KINDS},
             "PodDisruptionBudget": self._budgets,
             "PodGroup": self._groups,
             "Reservation": self._reservations,
@@ -236,9 +244,9 @@ class Cluster:
             yield manifest | {"status": {"phase": "Active"}}
 
     def _node_manifests(self) -> Iterator[Manifest]:
-        for number, (name, millicpu) in enumerate(self.millicpu.items()):
+        for name, millicpu in self.millicpu.items():
             slots = 110 if len(self.pods_on[name]) < 100 else 250
-            zone, time = f"zone-{number % 3}", objects.timestamp(BUILT)
+            zone, time = self.zone_of[name], objects.timestamp(BUILT)
             yield bodies.node(
                 name,
                 millicpu=millicpu,
@@ -247,6 +255,21 @@ class Cluster:
                 zone=zone,
                 time=time,
             )
+
+    def _storage(self, kind: str) -> Iterator[Manifest]:
+        if kind == "StorageClass":
+            yield storage_class(storage.CLASS)
+        if kind == "CSINode":
+            yield from (csi_node(name, storage.ATTACH_LIMIT) for name in self.node_names)
+        time = objects.timestamp(BUILT)
+        for number in (n for n, owner in enumerate(self._owners) if self.workloads[owner].claims):
+            namespace, name = self.workloads[self._owners[number]].namespace, f"data-{number}"
+            if kind == "PersistentVolumeClaim":
+                yield storage.claim(namespace, name, time)
+            if kind == "PersistentVolume":
+                yield storage.volume(namespace, name, self.zone_of[self.node_of[number]], time)
+            if kind == "VolumeAttachment":
+                yield storage.attachment(name, self.node_of[number], time)
 
     def _budgets(self) -> Iterator[Manifest]:
         for number, workload in enumerate(self.budgeted):
@@ -262,14 +285,9 @@ class Cluster:
             )
 
     def _groups(self) -> Iterator[Manifest]:
-        for number, gang in enumerate(each for each in self.workloads if each.gang):
-            minimum = gang.replicas if number % 2 else max(1, gang.replicas * 3 // 4)
-            class_name = gang.class_name or None
+        for gang in (each for each in (*self.workloads, *self.waiting_gangs) if each.gang):
+            minimum, class_name = self.minimums.get(gang.name, gang.replicas), gang.class_name or None
             yield objects.pod_group(gang.name, gang.namespace, min_member=minimum, priority_class=class_name)
-        if (gang := self.waiting_gang).replicas:
-            yield objects.pod_group(
-                gang.name, gang.namespace, min_member=gang.replicas, priority_class=gang.class_name
-            )
 
     def _reservations(self) -> Iterator[Manifest]:
         for number, (node, millicpu) in enumerate(self.reserved.items()):
@@ -285,20 +303,11 @@ class Cluster:
     def write_snapshot(self, path: Path) -> None:
         with path.open("wb") as file:
             separator = b'{"apiVersion":"v1","items":[\n'
-            for kind in KINDS:
+            for kind in (*STORAGE_KINDS, *KINDS):
                 for body in self.objects(kind):
                     file.write(separator + body)
                     separator = b",\n"
             file.write(b'\n],"kind":"List","metadata":{"resourceVersion":""}}\n')
-
-
-def priority_classes() -> Iterator[Manifest]:
-    """The user's own, and those that podrank would have made."""
-    for base, value in _BASES.items():
-        yield objects.priority_class(managed_name(base, value, names.NEVER), value, policy=names.NEVER)
-        yield objects.priority_class(
-            base if base in CLASSES else managed_name(base, value, names.PREEMPT), value
-        )
 
 
 def main(path: Path, scale: float = 1.0, seed: int = 0) -> None:

@@ -5,7 +5,7 @@ Nothing here calls podrank's rules: the checks would otherwise agree with any fa
 
 import json
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count, islice
@@ -37,6 +37,7 @@ class Examiner:
         self.offered_nodes = cluster.node_names[: max(1, cluster.size.nodes // 2)]
         """Offers come from these, so pods elsewhere can be replaced without making one out of date."""
         self._residents: dict[str, list[Replica]] = {}
+        self.workloads = {workload.name: workload for workload in cluster.workloads}
         self._budgeted = {workload.name for workload in cluster.budgeted}
 
     def residents(self, node: str) -> list[Replica]:
@@ -111,25 +112,47 @@ class Examiner:
         for node, victims in chosen.items():
             self._check_node(node, [offer.preemptor], {pod["UID"] for pod in victims["Pods"]})
 
+    def _check_gangs(self, preemptor: Workload, victims: Collection[str], near: Collection[str]) -> None:
+        """`near` are the victims on the plan's nodes. Any other goes with its whole gang."""
+        owners = {name: name.rsplit("-", 2)[0] for name in victims}
+        taken = Counter(owners.values())
+        for name, owner in owners.items():
+            gang = self.workloads.get(owner)
+            whole = gang is not None and gang.gang and taken[owner] == gang.replicas
+            require(whole or name in near, f"victim {name} is not on a node of {preemptor.name}'s plan")
+            if gang and gang.gang and gang.namespace in self.cluster.opted_in and not whole:
+                require(
+                    gang.replicas - taken[owner] >= self.cluster.minimums[owner], f"{owner} is left in part"
+                )
+        reached = {owners[name] for name in near}
+        require(reached == taken.keys(), f"gangs go that free nothing: {taken.keys() - reached}")
+
     def check_plan(self, preemptor: Workload, plan: Manifest) -> None:
         require(plan["feasible"], f"no plan for {preemptor.name}: {plan['message']}")
         require(len(plan["placements"]) == preemptor.replicas, f"the plan for {preemptor.name} omits pods")
-        by_node = defaultdict(list)
+        victims = {victim["name"] for placement in plan["placements"] for victim in placement["victims"]}
+        arrivals = defaultdict(list)
         for placement in plan["placements"]:
-            by_node[placement["node"]].append(placement["victims"])
-        for node in by_node:
-            victims = {victim["name"] for victims in by_node[node] for victim in victims}
-            self._check_node(node, [preemptor] * len(by_node[node]), victims)
+            arrivals[placement["node"]].append(self.cluster.member(preemptor, placement["preemptor"]["name"]))
+        near = {node: victims & {pod.name for pod in self.residents(node)} for node in arrivals}
+        self._check_gangs(preemptor, victims, set().union(*near.values()))
+        for node, members in arrivals.items():
+            self._check_node(node, members, near[node])
+
+    def ask(self, sidecar: Podrank, preemptor: Workload, name: str) -> tuple[float, Manifest]:
+        """Milliseconds for a plan for a pod that is not in the cluster, and that plan."""
+        body = json.dumps({"preemptor": self.cluster.pending_pod(preemptor, name)}).encode()
+        return timed_post(sidecar, "/v1/plan", body)
 
     def plan_pod(self, sidecar: Podrank, number: int) -> float:
         """Milliseconds for a checked plan."""
-        body = json.dumps({"preemptor": self.cluster.preemptor(number)}).encode()
-        milliseconds, plan = timed_post(sidecar, "/v1/plan", body)
-        self.check_plan(self.cluster.preempting(f"preemptor-{number}"), plan)
+        preemptor = self.cluster.preempting(f"preemptor-{number}")
+        milliseconds, plan = self.ask(sidecar, preemptor, preemptor.name)
+        self.check_plan(preemptor, plan)
         return milliseconds
 
-    def plan_gang(self, sidecar: Podrank) -> float:
-        gang = self.cluster.waiting_gang
+    def plan_gang(self, sidecar: Podrank, gang: Workload | None = None) -> float:
+        gang = gang or self.cluster.waiting_gang
         body = json.dumps({"preemptor": {"kind": "PodGroup", "namespace": gang.namespace, "name": gang.name}})
         milliseconds, plan = timed_post(sidecar, "/v1/plan", body.encode())
         self.check_plan(gang, plan)

@@ -38,6 +38,7 @@ SERVED = (
     kinds.BUDGETS,
     kinds.RESERVATIONS,
     kinds.POD_GROUPS[0],
+    *kinds.STORAGE_KINDS,
 )
 EVENTS_PER_POD = 4
 EVENTS_PER_WRITE = 20

@@ -72,7 +72,7 @@ def _while_busy(
 
 
 def measure(run: Run) -> Iterator[Row]:
-    post_filter = plan.comparison(run).peer_figure
+    post_filter = plan.measure(run)[-1].peer_figure
     cluster, seconds = run.cluster(LARGE), run.pick(10, 1)
     examiner = Examiner(cluster)
     offers = examiner.offers(run.pick(100, 20))

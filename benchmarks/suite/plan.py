@@ -2,32 +2,43 @@
 
 The cluster has 2,000 full nodes, 30,000 pods and 50 PDBs, written straight into etcd, which is many times
 quicker than creating each pod and then its status. The sidecar and the scheduler watch the same API server
-and share a core; only one is at work at a time. In each of five rounds, both are given the same 20 new
-preemptors, one after another, each with a priority and requests of its own. A figure is the median of the
-rounds' means.
+and share a core; only one is at work at a time. In each of five rounds, both are given the same new
+preemptors, one after another, each with requests of its own. A figure is the median of the rounds' means. A
+third of the running pods have a spread or an anti-affinity, and a fifth a claim. The preemptors are:
+
+- a plain pod;
+- one more replica of a large workload, with a spread over zones and an anti-affinity by host;
+- such a replica that asks for a little more than evicting every lower pod would free on any node;
+- one that could make room on most nodes, but has an anti-affinity by zone, and replicas in every zone.
 
 podrank's time is the caller's round trip over TLS, and it searches every node. The scheduler's comes from
-its own metrics and has no network in it. It stops at a tenth of the nodes, but runs more filters on each.
+its own metrics and has no network in it. It stops once a tenth of the nodes have victims.
 """
 
 import base64
 import json
+import random
 import statistics
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from itertools import islice
+from dataclasses import replace
+from itertools import count, islice
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.cluster import KINDS, MEDIUM, Cluster, Replica
+from benchmarks.bodies import ZONE, Workload
+from benchmarks.cluster import KINDS, MEDIUM, STORAGE_KINDS, Cluster, Replica
 from benchmarks.machine import server_core
 from benchmarks.preemptions import Examiner, wait_until_seen
 from benchmarks.results import Row
 from benchmarks.run import SYNC_PATIENCE, Run, require
+from benchmarks.workloads import CLASSES, HOST
 from sandbox import objects
 from sandbox.control_plane import Component, ControlPlane
 from sandbox.http import Http
 from sandbox.kube import Kube
+from sandbox.objects import Manifest
 from sandbox.podrank import Podrank
 from sandbox.waiting import wait_for
 
@@ -37,13 +48,19 @@ ETCD_FOLDERS = {
     "Node": "minions",
     "PodDisruptionBudget": "poddisruptionbudgets",
     "Pod": "pods",
+    "StorageClass": "storageclasses",
+    "CSINode": "csinodes",
+    "PersistentVolume": "persistentvolumes",
+    "PersistentVolumeClaim": "persistentvolumeclaims",
+    "VolumeAttachment": "volumeattachments",
 }
 PUTS_PER_TRANSACTION = 100
 """etcd takes at most 128, and 1.5 MiB."""
 STEP_METRIC = "scheduler_framework_extension_point_duration_seconds"
 ROUNDS = 5
+LARGE_WORKLOADS = 10
 
-_measured: dict[tuple[int, bool], Row] = {}
+_measured: dict[tuple[int, bool], list[Row]] = {}
 
 
 def _put(kind: str, body: bytes) -> dict[str, dict[str, str]]:
@@ -58,42 +75,78 @@ def _put(kind: str, body: bytes) -> dict[str, dict[str, str]]:
 def fill(control_plane: ControlPlane, cluster: Cluster) -> None:
     etcd = Http(control_plane.etcd_url)
     control_plane.stop_api_server()
-    puts = (_put(kind, body) for kind in KINDS for body in cluster.objects(kind))
+    puts = (_put(kind, body) for kind in (*STORAGE_KINDS, *KINDS) for body in cluster.objects(kind))
     while batch := list(islice(puts, PUTS_PER_TRANSACTION)):
         reply = etcd.post("/v3/kv/txn", {"success": batch})
         require(reply.status == 200, f"etcd refused the cluster: {reply.text}")
     control_plane.start_api_server()
 
 
+class Preemptors:
+    """Each method makes one kind of preemptor from its name."""
+
+    def __init__(self, examiner: Examiner) -> None:
+        self._cluster = cluster = examiner.cluster
+        largest = sorted(cluster.workloads, key=lambda workload: -workload.replicas)
+        self._large = [each for each in largest if each.namespace in cluster.opted_in][:LARGE_WORKLOADS]
+
+        def left_for_reports(node: str) -> int:
+            staying = (
+                pod.workload
+                for pod in examiner.residents(node)
+                if pod.workload.priority >= CLASSES["reports"]
+            )
+            return cluster.millicpu[node] - sum(workload.millicpu for workload in staying)
+
+        self._most_millicpu = max(map(left_for_reports, cluster.node_names))
+
+    def plain(self, name: str) -> Workload:
+        return self._cluster.preempting(name)
+
+    def replica(self, name: str) -> Workload:
+        of = random.Random(name).choice(self._large)
+        return replace(self.plain(name), namespace=of.namespace, name=of.name, spread=True, apart=HOST)
+
+    def too_large(self, name: str) -> Workload:
+        replica = self.replica(name)
+        millicpu = self._most_millicpu + replica.millicpu // 100
+        return replace(replica, class_name="reports", priority=CLASSES["reports"], millicpu=millicpu)
+
+    def shut_out(self, name: str) -> Workload:
+        return replace(self.replica(name), apart=ZONE)
+
+
 class Scheduler:
     def __init__(self, process: Component, kube: Kube, cluster: Cluster) -> None:
         self._process, self._kube, self._cluster = process, kube, cluster
 
-    def _post_filter_totals(self) -> tuple[float, float]:
+    def _post_filter_totals(self, status: str) -> tuple[float, float]:
         families = text_string_to_metric_families(self._process.metrics())
         totals = {
             sample.name: sample.value
             for family in families
             if family.name == STEP_METRIC
             for sample in family.samples
-            if (sample.labels["extension_point"], sample.labels["status"]) == ("PostFilter", "Success")
+            if (sample.labels["extension_point"], sample.labels["status"]) == ("PostFilter", status)
         }
         return totals.get(f"{STEP_METRIC}_sum", 0), totals.get(f"{STEP_METRIC}_count", 0)
 
-    def place(self, number: int) -> None:
-        pod = self._kube.create(self._cluster.preemptor(number))
+    def _place(self, pod: Manifest) -> None:
         wait_for(lambda: self._kube.get(pod)["spec"].get("nodeName"), "a node", timeout=SYNC_PATIENCE)
 
-    def mean_milliseconds(self, numbers: range) -> float:
-        seconds_before, count_before = self._post_filter_totals()
-        for number in numbers:
-            self.place(number)
-        seconds, count = self._post_filter_totals()
+    def _turn_away(self, pod: Manifest) -> None:
+        wait_for(lambda: self._kube.get(pod)["status"].get("conditions"), "a refusal", timeout=SYNC_PATIENCE)
+        self._kube.delete(pod)
+
+    def mean_milliseconds(self, preemptors: Mapping[str, Workload], feasible: bool) -> float:
+        status, finish = ("Success", self._place) if feasible else ("Unschedulable", self._turn_away)
+        seconds_before, steps_before = self._post_filter_totals(status)
+        for name, preemptor in preemptors.items():
+            finish(self._kube.create(self._cluster.pending_pod(preemptor, name)))
+        seconds, steps = self._post_filter_totals(status)
         # Now and then a pod fits in what an earlier one's victims left over.
-        require(
-            count - count_before >= len(numbers) / 2, "kube-scheduler placed most pods without preempting"
-        )
-        return (seconds - seconds_before) / (count - count_before) * 1000
+        require(steps - steps_before >= len(preemptors) / 2, f"PostFilter seldom ended with {status}")
+        return (seconds - seconds_before) / (steps - steps_before) * 1000
 
 
 class LiveExaminer(Examiner):
@@ -102,26 +155,65 @@ class LiveExaminer(Examiner):
     def __init__(self, cluster: Cluster, kube: Kube) -> None:
         super().__init__(cluster)
         self._kube = kube
-        self._workloads = {workload.name: workload for workload in cluster.workloads}
+
+    def _from_watch_cache(self, path: str) -> list[Manifest]:
+        return list(self._kube.call("GET", f"{path}&resourceVersion=0")["items"])
 
     def residents(self, node: str) -> list[Replica]:
         replicas = []
-        from_watch_cache = f"/api/v1/pods?fieldSelector=spec.nodeName={node}&resourceVersion=0"
-        for pod in self._kube.call("GET", from_watch_cache)["items"]:
-            who, app = pod["metadata"], pod["metadata"]["labels"]["app"]
-            workload = self._workloads.get(app) or self.cluster.preempting(app)
-            replicas.append(Replica(who["namespace"], who["name"], who["uid"], node, workload))
+        for pod in self._from_watch_cache(f"/api/v1/pods?fieldSelector=spec.nodeName={node}"):
+            namespace, name, uid = map(pod["metadata"].get, ("namespace", "name", "uid"))
+            workload = self.workloads.get(name.rsplit("-", 2)[0]) or self.cluster.preempting(name)
+            replicas.append(Replica(namespace, name, uid, node, workload))
         return sorted(replicas, key=lambda replica: -replica.workload.priority)
 
-    def mean_milliseconds(self, sidecar: Podrank, numbers: range) -> float:
-        marker = {"kind": "Pod", "namespace": "default", "name": f"before-{numbers.start}"}
+    def _check_topology(self, preemptor: Workload, placement: Manifest) -> None:
+        going, zone_of = {victim["name"] for victim in placement["victims"]}, self.cluster.zone_of
+        path = f"/api/v1/namespaces/{preemptor.namespace}/pods?labelSelector=app={preemptor.name}"
+        hosts = [
+            pod["spec"]["nodeName"]
+            for pod in self._from_watch_cache(path)
+            if pod["metadata"]["name"] not in going
+        ]
+        require(placement["node"] not in hosts, f"{preemptor.name} has a pod on {placement['node']} already")
+        by_zone = Counter(zone_of[host] for host in hosts)
+        fewest = min(by_zone[zone] for zone in set(zone_of.values()))
+        require(by_zone[zone_of[placement["node"]]] == fewest, f"the plan skews {preemptor.name}")
+
+    def mean_milliseconds(
+        self, sidecar: Podrank, preemptors: Mapping[str, Workload], feasible: bool
+    ) -> float:
+        marker = {"kind": "Pod", "namespace": "default", "name": f"before-{min(preemptors)}"}
         self._kube.create(objects.pod(marker["name"], schedulerName="none"))
         wait_until_seen(sidecar, marker)
-        return statistics.mean(self.plan_pod(sidecar, number) for number in numbers)
+        answers = [self.ask(sidecar, preemptor, name) for name, preemptor in preemptors.items()]
+        for preemptor, (_, plan) in zip(preemptors.values(), answers, strict=True):
+            require(feasible or not plan["feasible"], f"a plan where there is none: {plan['placements']}")
+            require(not plan["unchecked"], f"the plan left {plan['unchecked']} unchecked")
+            if feasible:
+                self.check_plan(preemptor, plan)
+            if feasible and preemptor.spread:
+                self._check_topology(preemptor, *plan["placements"])
+        return statistics.mean(milliseconds for milliseconds, _ in answers)
 
 
-def _side_by_side(run: Run) -> Row:
-    cluster, per_round = run.cluster(MEDIUM), run.pick(20, 6)
+def _side_by_side(run: Run) -> Iterator[Row]:
+    cluster, names = run.cluster(MEDIUM), (f"preemptor-{number}" for number in count())
+    make = Preemptors(Examiner(cluster))
+
+    def compare(
+        what: str, kind: Callable[[str], Workload], per_round: int, target: int, feasible: bool
+    ) -> Row:
+        ours, theirs = [], []
+        for size in (2, *[per_round] * run.pick(ROUNDS, 1)):  # the first round warms both up
+            preemptors = {name: kind(name) for name in islice(names, size)}
+            ours.append(examiner.mean_milliseconds(sidecar, preemptors, feasible))
+            theirs.append(scheduler.mean_milliseconds(preemptors, feasible))
+        plan, post_filter = statistics.median(ours[1:]), statistics.median(theirs[1:])
+        return Row(
+            what, plan, "ms", "kube-scheduler", post_filter, at_least=target, speedup=True, charted=feasible
+        )
+
     with ExitStack() as running:
         control_plane = running.enter_context(ControlPlane(run.folder()))
         fill(control_plane, cluster)
@@ -129,24 +221,18 @@ def _side_by_side(run: Run) -> Row:
         sidecar = running.enter_context(run.podrank("decide", kubeconfig=control_plane.kubeconfig))
         with server_core():
             scheduler = Scheduler(control_plane.start_scheduler(), control_plane.kube, cluster)
-        examiner.plan_pod(sidecar, 0)
-        scheduler.place(0)
-        ours, theirs = [], []
-        for first in range(1, run.pick(ROUNDS, 1) * per_round, per_round):
-            numbers = range(first, first + per_round)
-            ours.append(examiner.mean_milliseconds(sidecar, numbers))
-            theirs.append(scheduler.mean_milliseconds(numbers))
-    plan, post_filter = statistics.median(ours), statistics.median(theirs)
-    what = f"A plan among {cluster.size.nodes:,} nodes and {cluster.size.pods:,} pods"
-    return Row(what, plan, "ms", "kube-scheduler", post_filter, at_least=5, speedup=True, charted=True)
+        # These two come first: they rest on the cluster as it was generated.
+        yield compare("No plan: too little to evict", make.too_large, 4, 5, feasible=False)
+        yield compare("No plan: an anti-affinity in every zone", make.shut_out, 4, 5, feasible=False)
+        yield compare(
+            "A plan with a spread and an anti-affinity", make.replica, run.pick(10, 6), 10, feasible=True
+        )
+        what = f"A plan among {cluster.size.nodes:,} nodes and {cluster.size.pods:,} pods"
+        yield compare(what, make.plain, run.pick(20, 6), 15, feasible=True)
 
 
-def comparison(run: Run) -> Row:
-    """Measured once a run, since the extender is held to the same PostFilter time."""
+def measure(run: Run) -> list[Row]:
+    """Once a run, since the extender is held to the PostFilter time of the last row."""
     if (run.seed, run.quick) not in _measured:
-        _measured[run.seed, run.quick] = _side_by_side(run)
+        _measured[run.seed, run.quick] = list(_side_by_side(run))
     return _measured[run.seed, run.quick]
-
-
-def measure(run: Run) -> Iterator[Row]:
-    yield comparison(run)

@@ -1,5 +1,8 @@
 """What it costs the sidecar to hold 5,000 nodes, 150,000 pods of 6 to 8 KB, 500 PDBs and 1,000 gangs.
 
+A third of the pods have a topology spread or an anti-affinity. A fifth have a claim, each with its volume and
+attachment.
+
 It lists them over TLS from the replay server. CPU is all that the process has used from its start until its
 first plan is answered, so work that is put off until a request needs it counts too. Memory is the peak
 resident size after that, further plans, a group plan and a full relist.
@@ -27,4 +30,6 @@ def measure(run: Run) -> Iterator[Row]:
         examiner.plan_pod(sidecar, 20)
         cached = sidecar.metric("podrank_cache_objects", resource="pods")
         require(cached == pods + cluster.size.waiting_gang, f"the sidecar holds {cached:.0f} pods")
+        claims = sidecar.metric("podrank_cache_objects", resource="persistentvolumeclaims")
+        require(claims >= pods / 5, f"the sidecar holds {claims:.0f} claims")
         yield Row(f"Sidecar memory at {pods:,} pods", peak_megabytes(sidecar.pid), "MB", at_most=400)

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks import chart, reviews
-from benchmarks.cluster import LARGE, Cluster
+from benchmarks.cluster import LARGE, TRAINING, Cluster
 from benchmarks.preemptions import Examiner, replayed_sidecar, wait_until_seen
 from benchmarks.results import Outcome, Results, Row
 from benchmarks.run import Run, WrongAnswer
@@ -47,9 +47,27 @@ def test_a_snapshot_reads_back_whole_with_every_node_full(seed, tmp_path):
 )
 def test_a_wrong_plan_is_caught(victims, problem):
     cluster = Cluster(1, SMALL)
-    plan = {"feasible": True, "message": "", "placements": [{"node": "node-00000", "victims": victims}]}
+    placement = {"preemptor": {"name": "any"}, "node": "node-00000", "victims": victims}
+    plan = {"feasible": True, "message": "", "placements": [placement]}
     with pytest.raises(WrongAnswer, match=problem):
         Examiner(cluster).check_plan(cluster.preempting("any"), plan)
+
+
+def test_a_plan_that_leaves_a_gang_in_part_is_caught():
+    cluster = Cluster(1, TRAINING.scaled(0.01))
+    victim = cluster.replica(0)
+    placement = {"preemptor": {"name": "any"}, "node": victim.node, "victims": [victim.ref]}
+    with pytest.raises(WrongAnswer, match="left in part"):
+        Examiner(cluster).check_plan(
+            cluster.preempting("any"), {"feasible": True, "message": "", "placements": [placement]}
+        )
+
+
+def test_a_third_of_the_pods_have_constraints_and_a_fifth_a_claim():
+    pods = list(Cluster(1, SMALL).objects("Pod"))[: SMALL.pods]
+    constrained = sum(b'"topologyKey"' in pod for pod in pods)
+    claiming = sum(b'"claimName"' in pod for pod in pods)
+    assert (constrained / SMALL.pods, claiming / SMALL.pods) == pytest.approx((1 / 3, 1 / 5), abs=0.02)
 
 
 def test_the_sidecar_follows_the_replay_through_events_and_a_relist(run):
