@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from sandbox import objects
+from tests.support.clusters import MAY_PREEMPT
 from tests.support.commands import EXAMPLES, ON_EXAMPLES, answer, error_of, podrank, saved
 from tests.support.ranks import BATCH, MARKED, MID, PROD, TIER, UNRANKED, rank_of
 
@@ -217,3 +218,10 @@ def test_a_repeated_key_is_a_warning_and_the_last_counts_as_in_kubectl():
     assert result.exit_code == 0
     assert "deployment/other" in result.stdout
     assert 'standard input: line 13: the key "metadata" appears twice' in result.stderr
+
+
+def test_a_pod_that_podrank_preempts_for_is_stored_as_never():
+    pod = objects.pod("a", cpu=1, labels=MAY_PREEMPT)
+    (stock,), (ours,) = mutate(pod), mutate(pod, flags=["--preempt-for", "default-scheduler"])
+    assert (stock["preemptionPolicy"], ours["preemptionPolicy"]) == ("PreemptLowerPriority", "Never")
+    assert "through podrank" in ours["reason"]

@@ -96,7 +96,7 @@ def test_a_missing_permission_is_named_and_an_absent_crd_is_not(control_plane, k
     viewer = ("--kubeconfig", control_plane.write_kubeconfig("viewer", token=control_plane.tokens["viewer"]))
     kube.install_crds([reservation_crd()])
     wait_for(lambda: "reservations.scheduling.koordinator.sh" in error_of("preview", *viewer), "discovery")
-    complaint = error_of("explain", "pod/web", *viewer)
+    complaint = error_of("explain", "pod/web", "-A", *viewer)
     assert "permission to list namespaces, " in complaint
     assert "nodes" in complaint
     assert "podgroups" not in complaint

@@ -138,7 +138,7 @@ def test_nothing_is_lost_silently(load, text, expected):
 def test_a_cluster_info_dump_is_refused_with_the_command_that_makes_a_snapshot(load):
     nodes = indented_json({"kind": "NodeList", "apiVersion": "v1", "items": [objects.node("n1")]})
     logs = "==== START logs for container a of pod shop/a ====\nready\n==== END logs ====\n"
-    with pytest.raises(InvalidFile, match="make a snapshot with: kubectl get namespaces,"):
+    with pytest.raises(InvalidFile, match="make a snapshot with `kubectl get namespaces,"):
         load(f"{nodes}\n{nodes}\n{logs}")
 
 

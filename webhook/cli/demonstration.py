@@ -48,6 +48,8 @@ QUESTIONS = {
 
 
 class _Server:
+    """One of the two servers, as a child process."""
+
     def __init__(self, process: "subprocess.Popen[bytes]", folder: Path) -> None:
         self._process, self._folder = process, folder
         self._port = 0

@@ -14,6 +14,7 @@ COMMANDS = {
     "mutate": ("mutate", "Show the rank that each pod in some manifests would get."),
     "preview": ("preview", "Show what a policy or an opt-in would do."),
     "explain": ("explain", "Explain a rank, its guards, and why it waits."),
+    "history": ("history", "Show recent preemptions: what was evicted, when and why."),
     "doctor": ("doctor", "Check an installation, and say how to mend it."),
     "serve": ("serve", "Run the admission webhook, which ranks each new pod."),
     "decide": ("serve", "Run the sidecar, which judges and carries out preemption."),

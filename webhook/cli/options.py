@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,8 @@ import typer
 
 
 class Form(StrEnum):
+    """What `-o` takes."""
+
     TABLE = "table"
     JSON = "json"
     YAML = "yaml"
@@ -27,5 +30,21 @@ Snapshot = Annotated[
 OwnNamespace = Annotated[
     str, typer.Option("--podrank-namespace", metavar="NAME", help="Where podrank is, or will be, installed.")
 ]
+Namespace = Annotated[
+    str | None, typer.Option("--namespace", "-n", metavar="NAME", help="Default: the context's.")
+]
+PreemptFor = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--preempt-for",
+        metavar="SCHEDULER",
+        help="Take podrank to preempt for this scheduler; '' for none. Repeatable. "
+        "Default: as installed on a live cluster, else none.",
+    ),
+]
 OWN_NAMESPACE = "podrank-system"
 POLICY_CONFIG_MAP = "podrank-policy"
+
+
+def schedulers_named(flags: Sequence[str] | None) -> frozenset[str]:
+    return frozenset(filter(None, flags or ()))

@@ -114,10 +114,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str | Cell]], wrap_in_a
     kept = max(1, sum(end - _GAP <= width for end in accumulate(widths)))
     titles, *starts = _lines(_grid([row[:kept] for row in texts]), _UNWRAPPED)
     lines = [titles]
-    for start, row in zip(starts, texts[1:], strict=True):
-        moved = zip(header[kept:], row[kept:-1], strict=False)
+    for start, whole in zip(starts, texts[1:], strict=True):
+        moved = zip(header[kept:], whole[kept:-1], strict=False)
         below = [Text(f"{title.lower()}: ") + cell for title, cell in moved if cell.plain not in ("", "-")]
-        lines += [start, *_lines(Padding.indent(Group(*below, row[-1]), _GAP), width)]
+        lines += [start, *_lines(Padding.indent(Group(*below, whole[-1]), _GAP), width)]
     write("\n".join(filter(None, lines)))
 
 

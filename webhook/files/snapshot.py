@@ -10,18 +10,21 @@ import msgspec
 from webhook.files.documents import Document, InvalidFile, NotObjects, read_file
 from webhook.files.trees import unquoted_text
 from webhook.model.errors import Unreadable
-from webhook.model.kinds import ALL_KINDS, PODS, Kind, kind_of
+from webhook.model.kinds import ALL_KINDS, DEVICE_KINDS, PODS, STORAGE_KINDS, Kind, kind_of
 from webhook.model.pod import Pod
 from webhook.model.store import Store, Table
 
 _BUILT_IN = {kind.name.lower(): kind for kind in ALL_KINDS if not kind.custom}
-_EVERY_CLUSTER_HAS = [kind.plural for kind in ALL_KINDS if not kind.custom]
-SNAPSHOT_COMMAND = f"kubectl get {','.join(_EVERY_CLUSTER_HAS)},limitranges -A -o json > cluster.json"
-HOW_TO_SNAPSHOT = f"make a snapshot with: {SNAPSHOT_COMMAND}"
+_ALWAYS_SERVED = [*(kind.plural for kind in ALL_KINDS if not kind.custom), "limitranges", "events"]
+_SOMETIMES_SERVED = dict.fromkeys(kind.plural for kind in ALL_KINDS if kind.custom)
+SNAPSHOT_COMMAND = f"kubectl get {','.join(_ALWAYS_SERVED)} -A -o json > cluster.json"
+HOW_TO_SNAPSHOT = (
+    f"make a snapshot with `{SNAPSHOT_COMMAND}`, and add those of {','.join(_SOMETIMES_SERVED)} that you have"
+)
 
 
 def load_snapshot(
-    path: Path, pods: Kind[Pod] = PODS, other: Callable[[Document], None] = lambda _document: None
+    path: Path, pods: Kind[Pod] = PODS, other: Callable[[Document], None] | None = None
 ) -> Store:
     """Raises `InvalidFile`.
 
@@ -32,8 +35,13 @@ def load_snapshot(
         for document in read_file(path):
             if kind := known_kind(document):
                 put_document(pods if kind is PODS else kind, store.table(kind), document)
-            else:
+            elif other:
                 other(document)
+    # With not one object of a family, the likelier cause is that the snapshot left the family out.
+    for family in (STORAGE_KINDS, DEVICE_KINDS):
+        known = any(len(store.table(kind)) for kind in family)
+        for kind in family:
+            store.table(kind).known = known
     return store
 
 

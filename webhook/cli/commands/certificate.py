@@ -3,17 +3,18 @@
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from webhook.cli.connection import Connection, Context, Kubeconfig, find_connection
+from certs.issuing import InvalidCertificate
+from webhook.cli.authority import SharedAuthority
+from webhook.cli.connection import AsGroups, AsUser, Connection, Context, Kubeconfig, find_connection
 from webhook.cli.options import OWN_NAMESPACE, OwnNamespace
 from webhook.cli.terminal import fail, say
-
-if TYPE_CHECKING:
-    from webhook.cli.authority import SharedAuthority
-    from webhook.cluster.api import Api
+from webhook.cluster.api import Api
+from webhook.model.duration import parse_duration
+from webhook.model.errors import Unreadable
 
 app = typer.Typer()
 certificate = typer.Typer(
@@ -39,6 +40,8 @@ def client(
     name: Annotated[str, typer.Option(help="One of the sidecar's allowed client names.")] = "kube-scheduler",
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    as_user: AsUser = None,
+    as_groups: AsGroups = None,
     own_namespace: OwnNamespace = OWN_NAMESPACE,
 ) -> None:
     """Issue the certificate with which a scheduler calls the sidecar. It lasts a year."""
@@ -46,7 +49,7 @@ def client(
         fail("say where the certificate goes, with --out DIR or --secret NAME")
     if not 0 < len(name.encode()) <= LONGEST_NAME:
         fail(f"--name must have 1 to {LONGEST_NAME} characters")
-    connection = find_connection(kubeconfig, context)
+    connection = find_connection(kubeconfig, context, as_user, as_groups)
     _run(connection, own_namespace, lambda authority: authority.issue_client(name, out, secret))
 
 
@@ -60,29 +63,25 @@ def rotate_ca(
     ] = "24h",
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    as_user: AsUser = None,
+    as_groups: AsGroups = None,
     own_namespace: OwnNamespace = OWN_NAMESPACE,
 ) -> None:
     """Begin a change of CA, which the replicas then carry through with no outage."""
-    from webhook.model.duration import parse_duration
-    from webhook.model.errors import Unreadable
-
     try:
         seconds = parse_duration(overlap)
     except Unreadable as error:
         fail(f"--overlap: {error}")
     if not SHORTEST_OVERLAP.total_seconds() <= seconds <= LONGEST_OVERLAP.total_seconds():
         fail(f"--overlap must be between 1m and {LONGEST_OVERLAP.days * 24}h")
-    connection = find_connection(kubeconfig, context)
+    connection = find_connection(kubeconfig, context, as_user, as_groups)
     _run(connection, own_namespace, lambda authority: authority.begin_change(timedelta(seconds=seconds)))
 
 
 def _run(
-    connection: Connection, own_namespace: str, act: "Callable[[SharedAuthority], Awaitable[str]]"
+    connection: Connection, own_namespace: str, act: Callable[[SharedAuthority], Awaitable[str]]
 ) -> None:
-    from certs.issuing import InvalidCertificate
-    from webhook.cli.authority import SharedAuthority
-
-    async def work(api: "Api") -> str:
+    async def work(api: Api) -> str:
         return await act(await SharedAuthority.find(api, own_namespace))
 
     try:

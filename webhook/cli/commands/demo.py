@@ -2,8 +2,11 @@
 
 import signal
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import typer
+
+from webhook.cli.demonstration import demonstrate
 
 app = typer.Typer()
 
@@ -11,10 +14,6 @@ app = typer.Typer()
 @app.command()
 def demo() -> None:
     """Show both servers at work on an example. Needs no cluster."""
-    from tempfile import TemporaryDirectory
-
-    from webhook.cli.demonstration import demonstrate
-
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
     with TemporaryDirectory(prefix="podrank-demo-") as scratch:
         demonstrate(Path(scratch))

@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from webhook.cli.connection import Context, Kubeconfig, find_connection
+from webhook.cli.connection import AsGroups, AsUser, Context, Kubeconfig, find_connection
+from webhook.cli.doctor.examination import examine
+from webhook.cli.doctor.findings import Finding
 from webhook.cli.options import OWN_NAMESPACE, Form, Output, OwnNamespace
 from webhook.cli.terminal import Cell, Colour, emit, say, table
-
-if TYPE_CHECKING:
-    from webhook.cli.doctor.findings import Finding
 
 app = typer.Typer()
 
@@ -36,13 +35,13 @@ def doctor(
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on a warning too.")] = False,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    as_user: AsUser = None,
+    as_groups: AsGroups = None,
     own_namespace: OwnNamespace = OWN_NAMESPACE,
     output: Output = Form.TABLE,
 ) -> None:
     """Check an installation, and say how to mend it. Changes nothing."""
-    from webhook.cli.doctor.examination import examine
-
-    findings = find_connection(kubeconfig, context).run(
+    findings = find_connection(kubeconfig, context, as_user, as_groups).run(
         lambda api: examine(api, own_namespace, namespace, sidecar_metrics)
     )
     counts = Counter(finding.status for finding in findings)
@@ -56,7 +55,7 @@ def doctor(
         raise typer.Exit(1)
 
 
-def _rows(findings: "list[Finding]") -> Iterator[tuple[str, str | Cell, str]]:
+def _rows(findings: list[Finding]) -> Iterator[tuple[str, str | Cell, str]]:
     for finding in findings:
         yield finding.check, Cell(finding.status, _COLOURS[finding.status]), finding.message
         if finding.fix:

@@ -6,21 +6,23 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from webhook.cli.options import OWN_NAMESPACE, OwnNamespace
+from webhook.cli.files import STANDARD_INPUT, load_policy, read_manifests
+from webhook.cli.mutate.dry_run import DryRun, Result
+from webhook.cli.options import OWN_NAMESPACE, OwnNamespace, PreemptFor, schedulers_named
 from webhook.cli.terminal import Cell, emit, fail, table, warn, write
-
-if TYPE_CHECKING:
-    from webhook.cli.mutate.dry_run import Result
-    from webhook.files.documents import Document
+from webhook.files.documents import Document, InvalidFile, read_file
+from webhook.files.snapshot import reading_snapshot
 
 app = typer.Typer()
 
 
 class Form(StrEnum):
+    """What `-o` takes here."""
+
     TABLE = "table"
     JSON = "json"
     YAML = "yaml"
@@ -44,21 +46,19 @@ def mutate(
     namespace: Annotated[
         str, typer.Option("--namespace", "-n", metavar="NAME", help="For objects that name none.")
     ] = "default",
+    preempt_for: PreemptFor = None,
     own_namespace: OwnNamespace = OWN_NAMESPACE,
     output: Annotated[Form, typer.Option("--output", "-o", help="How to print the result.")] = Form.TABLE,
 ) -> None:
     """Show the rank that each pod in some manifests would get. Exits 1 if one would be refused."""
-    from webhook.cli.files import STANDARD_INPUT, load_policy, read_manifests
-    from webhook.cli.mutate.dry_run import DryRun
-    from webhook.files.documents import InvalidFile, read_file
-
     if [*files, policy].count(STANDARD_INPUT) > 1:
         fail("standard input can be read only once")
-    run = DryRun(load_policy(policy), namespace, own_namespace, warn)
+    run = DryRun(load_policy(policy), namespace, own_namespace, schedulers_named(preempt_for), warn)
     try:
         documents = list(_some(read_manifests(files, recursive), files))
         if snapshot:
-            run.learn(_some(read_file(snapshot), [snapshot]), applied=False)
+            with reading_snapshot(snapshot):
+                run.learn(_some(read_file(snapshot), [snapshot]), applied=False)
         run.learn(documents, applied=True)
         results = [result for document in documents for result in run.results(document)]
     except InvalidFile as error:
@@ -67,7 +67,7 @@ def mutate(
     raise typer.Exit(any(result.outcome == "Refused" for result in results))
 
 
-def _some(documents: "Iterator[Document]", paths: Sequence[Path]) -> "Iterator[Document]":
+def _some(documents: Iterator[Document], paths: Sequence[Path]) -> Iterator[Document]:
     """A helm or kubectl that failed leaves an empty file, which must not pass a check."""
     if (first := next(documents, None)) is None:
         named = ("standard input" if str(path) == "-" else str(path) for path in paths)
@@ -75,7 +75,7 @@ def _some(documents: "Iterator[Document]", paths: Sequence[Path]) -> "Iterator[D
     return chain([first], documents)
 
 
-def _print(results: "Sequence[Result]", output: Form) -> None:
+def _print(results: Sequence[Result], output: Form) -> None:
     if output in (Form.JSON, Form.YAML):
         emit(results, output)
         return
@@ -84,7 +84,7 @@ def _print(results: "Sequence[Result]", output: Form) -> None:
         return
     siblings = Counter((each.file, each.kind, each.namespace, each.name) for each in results if each.template)
 
-    def title(result: "Result") -> str:
+    def title(result: Result) -> str:
         several = siblings[result.file, result.kind, result.namespace, result.name] > 1
         return f"{result.kind.lower()}/{result.name}" + (f":{result.template}" if several else "")
 
@@ -101,7 +101,7 @@ def _print(results: "Sequence[Result]", output: Form) -> None:
                 warn(f"{title(result)}: {warning}")
 
 
-def _rank(result: "Result") -> tuple[str | Cell, str, str]:
+def _rank(result: Result) -> tuple[str | Cell, str, str]:
     if result.outcome == "Refused":
         return Cell("REFUSED", "red"), "-", "-"
     priority = "-" if result.priority is None else str(result.priority)

@@ -11,6 +11,8 @@ from webhook.policy.rank import Refusal, stock_fields
 
 
 class Limit(Wire):
+    """One entry of a LimitRange."""
+
     type: str = ""
     min: dict[str, Quantity] = field(default_factory=dict)
     max: dict[str, Quantity] = field(default_factory=dict)
@@ -23,6 +25,8 @@ class LimitRangeSpec(Wire):
 
 
 class LimitRange(Wire):
+    """What a namespace fills in for containers that request nothing."""
+
     metadata: Metadata[NoAnnotations]
     spec: LimitRangeSpec = LimitRangeSpec()
 

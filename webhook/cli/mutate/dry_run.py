@@ -33,6 +33,8 @@ T = TypeVar("T")
 
 
 class Result(Wire):
+    """What admission would do to one pod, template or Reservation."""
+
     file: str
     kind: str
     namespace: str
@@ -49,13 +51,18 @@ class Result(Wire):
 
 
 class DryRun:
-    """Its methods raise `InvalidFile`."""
+    """Admission over the objects of some files. Its methods raise `InvalidFile`."""
 
     def __init__(
-        self, policy: Policy, namespace: str, own_namespace: str, warn: Callable[[str], None]
+        self,
+        policy: Policy,
+        namespace: str,
+        own_namespace: str,
+        preempt_for: frozenset[str],
+        warn: Callable[[str], None],
     ) -> None:
         self._store = Store()
-        self._ranker = Ranker(self._store, policy, own_namespace)
+        self._ranker = Ranker(self._store, policy, own_namespace, preempt_for)
         self._namespace, self._warn = namespace, warn
         self._default_requests: defaultdict[str, dict[str, Quantity]] = defaultdict(dict)
 
@@ -170,6 +177,8 @@ class DryRun:
 
 
 class _Owner(Wire):
+    """An object of any kind, for its name."""
+
     metadata: Metadata[NoAnnotations] = Metadata()
 
 
