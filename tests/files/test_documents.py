@@ -104,6 +104,7 @@ def test_anchors_merge_and_the_last_of_a_repeated_label_wins():
         pytest.param(
             "spec:\n\u00a0\u00a0priority: 1\n", "line 2.*no-break space", id="pasted from a web page"
         ),
+        pytest.param("a:\u00a01\nb: 2\n", "line 2.*no-break space", id="no-break space after a key"),
         pytest.param("```yaml\na: 1\n```", "line 1.*Markdown", id="pasted from Markdown"),
     ],
 )

@@ -193,7 +193,8 @@ def _syntax_error(content: bytes, error: yaml.MarkedYAMLError) -> Misread:
     problem = f"not valid YAML{' or JSON' * content.lstrip().startswith(b'{')}: {error.problem}"
     if error.context_mark and error.context_mark.line != line:
         problem += f" {error.context} that starts on line {error.context_mark.line + 1}"
-    text = b"".join(content.split(b"\n", line + 1)[line : line + 1])
+    # A key that the parser did not see as one shows only on the next line.
+    text = b"".join(content.split(b"\n", line + 1)[max(line - 1, 0) : line + 1])
     return Misread(line + 1, "; ".join([problem, *(hint for sign, hint in _HINTS.items() if sign in text)]))
 
 
