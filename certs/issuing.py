@@ -26,6 +26,10 @@ class InvalidCertificate(Exception):
     """A certificate or key that cannot be used. The message never holds key material."""
 
 
+class NotYetValid(InvalidCertificate):
+    """A certificate that starts in the future: its maker's clock was ahead, or its reader's is behind."""
+
+
 @dataclass(frozen=True)
 class Pair:
     """A certificate (or chain) and its key, as PEM."""
@@ -39,16 +43,27 @@ class Pair:
 
 @dataclass(frozen=True)
 class Authority:
+    """A CA's certificate and key."""
+
     certificate: x509.Certificate
     key: ec.EllipticCurvePrivateKey = field(compare=False)
 
     @classmethod
     def create(cls, *, at: datetime, lifetime: timedelta = AUTHORITY_LIFETIME) -> Authority:
-        key = ec.generate_private_key(ec.SECP256R1())
+        return cls._self_signed(ec.generate_private_key(ec.SECP256R1()), at, at + lifetime)
+
+    def valid_from(self, at: datetime) -> Authority:
+        """Itself, backdated if need be. The key and name stay, so all that it has signed stays good."""
+        if self.certificate.not_valid_before_utc <= at:
+            return self
+        return self._self_signed(self.key, at, self.certificate.not_valid_after_utc)
+
+    @classmethod
+    def _self_signed(cls, key: ec.EllipticCurvePrivateKey, at: datetime, until: datetime) -> Authority:
         # OpenSSL picks an issuer by subject, so two CAs in one bundle must not share one.
         subject = _subject(f"{AUTHORITY_PREFIX}{_key_id(key).digest.hex()[:12]}")
         certificate = (
-            _template(subject, key, at, at + lifetime, is_authority=True)
+            _template(subject, key, at, until, is_authority=True)
             .issuer_name(subject)
             .sign(key, hashes.SHA256())
         )
@@ -102,14 +117,26 @@ def parse_certificates(pem: bytes, what: str) -> list[x509.Certificate]:
         raise InvalidCertificate(f"{what} holds no PEM certificate") from error
 
 
-def check_pair(pair: Pair, *, at: datetime) -> x509.Certificate:
-    """The pair's leaf, if the key is its own and it has not expired."""
+def leaf_of(pair: Pair) -> x509.Certificate:
+    """The pair's leaf, if the key is its own."""
     leaf = parse_certificates(pair.certificate, "tls.crt")[0]
     if _parse_key(pair.key, "tls.key").public_key() != leaf.public_key():
         raise InvalidCertificate("tls.key is not the key of tls.crt")
-    if leaf.not_valid_after_utc <= at:
-        raise InvalidCertificate(f"tls.crt expired on {leaf.not_valid_after_utc:%Y-%m-%d %H:%M} UTC")
     return leaf
+
+
+def check_pair(pair: Pair, *, at: datetime) -> x509.Certificate:
+    """The pair's leaf, if the key is its own and it is valid at that time."""
+    leaf = leaf_of(pair)
+    check_dates(leaf, "tls.crt", at=at)
+    return leaf
+
+
+def check_dates(certificate: x509.Certificate, what: str, *, at: datetime) -> None:
+    if certificate.not_valid_after_utc <= at:
+        raise InvalidCertificate(f"{what} expired on {certificate.not_valid_after_utc:%Y-%m-%d %H:%M} UTC")
+    if at < certificate.not_valid_before_utc:
+        raise NotYetValid(f"{what} is not valid until {certificate.not_valid_before_utc:%Y-%m-%d %H:%M} UTC")
 
 
 def spelling(name: str) -> str:

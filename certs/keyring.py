@@ -12,11 +12,14 @@ from datetime import datetime, timedelta
 
 from cryptography import x509
 
-from certs.issuing import Authority, InvalidCertificate, Pair, check_pair, is_issued_by, names_of, spelling
+from certs.issuing import Authority, InvalidCertificate, Pair, is_issued_by, leaf_of, names_of, spelling
 
 LEAF_LIFETIME = timedelta(days=30)
 RENEW_BEFORE = timedelta(days=15)
 """Half its life: two weeks to notice a renewal that keeps failing."""
+
+LONGEST_LEAF_LIFETIME = timedelta(days=365)
+"""For a leaf that has to satisfy two clocks that disagree."""
 
 CLIENT_LIFETIME = timedelta(days=365)
 ROUTINE_OVERLAP = timedelta(days=400)
@@ -29,6 +32,8 @@ RECOVERY_OVERLAP = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class Keyring:
+    """The trusted CAs, the keys that sign, and the serving pair."""
+
     trusted: tuple[x509.Certificate, ...]
     signer: Authority
     leaf: Pair | None = None
@@ -56,11 +61,18 @@ class Keyring:
 
     def advance(self, names: Collection[str], *, at: datetime, published: bool) -> Keyring:
         """What the keyring should be now. `published`: the API server trusts all of `trusted`."""
-        return self._step(at, published)._renew_leaf(names, at)
+        return self._backdate(at)._step(at, published)._renew_leaf(names, at)
 
     def issue_client(self, name: str, *, at: datetime, lifetime: timedelta = CLIENT_LIFETIME) -> Pair:
         """From the CA that will last longest."""
         return (self.successor or self.signer).issue_client(name, at=at, lifetime=lifetime)
+
+    def _backdate(self, at: datetime) -> Keyring:
+        """A CA that was made under a clock that ran ahead would fail every handshake."""
+        signer, successor = self.signer.valid_from(at), self.successor and self.successor.valid_from(at)
+        current = {each.certificate.subject: each.certificate for each in (signer, successor) if each}
+        trusted = tuple(current.get(each.subject, each) for each in self.trusted)
+        return replace(self, trusted=trusted, signer=signer, successor=successor)
 
     def _step(self, at: datetime, published: bool) -> Keyring:
         left = self.signer.certificate.not_valid_after_utc - at
@@ -82,13 +94,17 @@ class Keyring:
 
     def _renew_leaf(self, names: Collection[str], at: datetime) -> Keyring:
         try:
-            leaf = check_pair(self.leaf, at=at) if self.leaf else None
+            leaf = leaf_of(self.leaf) if self.leaf else None
         except InvalidCertificate:
             leaf = None
         # Names are only ever added, so old and new replicas cannot fight during an upgrade.
         wanted = {*map(spelling, names), *(names_of(leaf) if leaf else ())}
-        if leaf and wanted == names_of(leaf) and is_issued_by(leaf, self.signer.certificate):
+        lifetime = LEAF_LIFETIME
+        if leaf and at < leaf.not_valid_before_utc:
+            # The new one ends no sooner, so that this one's maker has no cause to replace it in turn.
+            lifetime = min(max(lifetime, leaf.not_valid_after_utc - at), LONGEST_LEAF_LIFETIME)
+        elif leaf and wanted == names_of(leaf) and is_issued_by(leaf, self.signer.certificate):
             no_gain = leaf.not_valid_after_utc >= self.signer.certificate.not_valid_after_utc
             if leaf.not_valid_after_utc - at > RENEW_BEFORE or no_gain:
                 return self
-        return replace(self, leaf=self.signer.issue_server(wanted, at=at, lifetime=LEAF_LIFETIME))
+        return replace(self, leaf=self.signer.issue_server(wanted, at=at, lifetime=lifetime))

@@ -43,6 +43,34 @@ def test_a_leaf_is_renewed_at_half_its_life(keyring, days, renewed):
     assert (later.leaf != keyring.leaf, later.trusted) == (renewed, keyring.trusted)
 
 
+@pytest.mark.parametrize("days_off", [-300, -16, -0.1, 0.1, 16, 300])
+@pytest.mark.parametrize("wrong_one_is_first", [False, True])
+def test_clocks_that_disagree_settle_on_a_keyring_that_suits_both(keyring, days_off, wrong_one_is_first):
+    wrong = START + days_off * DAY
+    if wrong_one_is_first:
+        keyring = Keyring.create(at=wrong)
+
+    healed = keyring
+    for at in (wrong, START, wrong):
+        healed = advanced(healed, at)
+
+    assert healed.signer.certificate.not_valid_before_utc <= START
+    assert trusts(healed.trusted, healed.leaf, START)
+    assert advanced(healed, START) == healed
+    assert trusts(healed.trusted, healed.leaf, wrong)
+    assert advanced(healed, wrong) == healed
+
+
+def test_backdating_a_ca_keeps_its_clients():
+    early = Keyring.create(at=START + DAY)
+    client = early.issue_client("scheduler", at=START)
+
+    [authority] = advanced(early, START).trusted
+
+    assert authority != early.signer.certificate
+    assert trusts([authority], client, START)
+
+
 def test_replicas_that_want_different_names_do_not_fight(keyring):
     both = advanced(keyring, START, names=["new.test", "0:0::1"])
     assert names_of(check_pair(both.leaf, at=START)) == {"podrank.test", "new.test", "::1"}

@@ -1,6 +1,7 @@
 """Leader election against a real API server."""
 
 import asyncio
+import time
 from contextlib import AsyncExitStack
 
 import pytest
@@ -9,17 +10,27 @@ from sandbox import objects
 from sandbox.proxy import Proxy
 from tests.support.watching import eventually
 from webhook.cluster.api import connect
-from webhook.cluster.lease import Lease, Timing
+from webhook.cluster.errors import ClusterError
+from webhook.cluster.lease import Lease, NotLeader, Timing
 
 QUICK = Timing(duration=3, acting=2, retry=0.1)
 NEVER_LAPSES = Timing(duration=3600, acting=3000, retry=0.1)
 
 
 class Contender:
-    def __init__(self, api, namespace, timing):
-        self.namespace = namespace
-        self.lease = Lease(api, "leader", timing)
-        self.task = asyncio.create_task(self.lease.keep(lambda: self.namespace))
+    def __init__(self, api, namespace, timing, clock):
+        self.namespace, self.rounds = namespace, 0
+        self.lease = Lease(api, "leader", timing, clock)
+        self.task = asyncio.create_task(self.lease.keep(self.wanted_in))
+
+    def wanted_in(self):
+        self.rounds += 1
+        return self.namespace
+
+    async def tried(self):
+        """Returns once a whole round has begun and ended."""
+        goal = self.rounds + 2
+        await eventually(lambda: self.rounds >= goal)
 
     async def stop(self):
         self.task.cancel()
@@ -40,8 +51,12 @@ def stored(kube, namespace):
 async def contend(control_plane, namespace):
     async with AsyncExitStack() as stack:
 
-        async def start(timing, kubeconfig=control_plane.kubeconfig, namespace=namespace):
-            contender = Contender(await stack.enter_async_context(connect(kubeconfig)), namespace, timing)
+        async def start(
+            timing, kubeconfig=control_plane.kubeconfig, namespace=namespace, clock=time.monotonic
+        ):
+            contender = Contender(
+                await stack.enter_async_context(connect(kubeconfig)), namespace, timing, clock
+            )
             stack.push_async_callback(contender.stop)
             return contender
 
@@ -89,7 +104,7 @@ async def test_the_holders_clock_does_not_matter(contend, kube, namespace, store
     }
     kube.create(objects.ref("Lease", "leader", namespace) | {"spec": long_ago})
     contender = await contend(QUICK)
-    await asyncio.sleep(5 * QUICK.retry)
+    await contender.tried()
     assert stored()["spec"] == long_ago
 
     kube.patch(stored(), {"spec": {"leaseDurationSeconds": 1, "renewTime": "2999-01-01T00:00:00.000000Z"}})
@@ -111,7 +126,7 @@ async def test_a_deleted_lease_stays_with_its_holder(contend, kube, stored):
 
 async def test_it_is_held_only_while_it_is_wanted(contend, namespace, stored):
     contender = await contend(NEVER_LAPSES, namespace=None)
-    await asyncio.sleep(3 * NEVER_LAPSES.retry)
+    await contender.tried()
     assert stored() is None
 
     contender.namespace = namespace
@@ -120,3 +135,55 @@ async def test_it_is_held_only_while_it_is_wanted(contend, namespace, stored):
 
     await eventually(lambda: "holderIdentity" not in stored()["spec"])
     assert not contender.lease.held
+
+
+async def test_it_is_given_back_only_once_the_write_in_flight_has_ended(contend, stored):
+    leader = await contend(NEVER_LAPSES)
+    await eventually(lambda: leader.lease.held)
+
+    async with leader.lease.writing():
+        leader.namespace = None
+        await eventually(lambda: not leader.lease.held)
+        with pytest.raises(NotLeader):
+            async with leader.lease.writing():
+                pass
+        await leader.tried()  # it has given up waiting for this write
+        assert stored()["spec"]["holderIdentity"] == leader.lease.identity
+
+    leader.namespace = stored()["metadata"]["namespace"]
+    await eventually(lambda: leader.lease.held)
+    async with leader.lease.writing():
+        leader.namespace = None
+        await eventually(lambda: not leader.lease.held)
+    await eventually(lambda: "holderIdentity" not in stored()["spec"])
+
+
+@pytest.mark.parametrize(("status", "given_back"), [(0, False), (504, False), (429, True)])
+async def test_it_is_left_to_lapse_while_the_server_may_yet_make_a_write(contend, stored, status, given_back):
+    leader = await contend(NEVER_LAPSES)
+    await eventually(lambda: leader.lease.held)
+
+    with pytest.raises(ClusterError):
+        async with leader.lease.writing():
+            raise ClusterError("as scripted", status)
+    await leader.stop()
+
+    assert ("holderIdentity" not in stored()["spec"]) == given_back
+
+
+async def test_a_killed_leader_is_replaced_15_s_after_it_was_last_seen_whatever_the_pauses(
+    contend, kube, namespace
+):
+    killed = {"holderIdentity": "killed", "leaseDurationSeconds": Timing().duration}
+    kube.create(objects.ref("Lease", "leader", namespace) | {"spec": killed})
+    now = 0
+    follower = await contend(Timing(retry=0.01), clock=lambda: now)
+    await follower.tried()
+    follower.namespace = None  # as when its cache is stale for a moment
+    await follower.tried()
+
+    now, follower.namespace = 14.9, namespace
+    await follower.tried()
+    assert not follower.lease.held
+    now = 15
+    await eventually(lambda: follower.lease.held)

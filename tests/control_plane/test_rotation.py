@@ -71,6 +71,20 @@ def test_a_leaf_past_half_its_life_is_renewed(podrank, traffic):
     assert podrank.bundles() == bundles
 
 
+def test_a_leaf_from_a_clock_that_ran_ahead_is_replaced_and_never_served(podrank, traffic):
+    first, ahead = stored_leaf(podrank), datetime.now(UTC) + timedelta(days=16)
+    early = read_keyring(podrank.secret()).advance(names_of(first), at=ahead, published=True).leaf
+    [early_leaf] = parse_certificates(early.certificate, "tls.crt")
+    assert early_leaf.not_valid_before_utc > datetime.now(UTC)
+
+    podrank.change_secret({"tls.crt": early.certificate, "tls.key": early.key})
+
+    leaf = wait_for_new_leaf(podrank, first, early_leaf)
+    assert leaf.not_valid_before_utc < datetime.now(UTC)
+    keyring = read_keyring(podrank.secret())
+    assert keyring.advance(names_of(first), at=ahead, published=True) == keyring
+
+
 def test_a_corrupt_key_is_replaced_under_the_same_ca(podrank, traffic):
     first, bundles = stored_leaf(podrank), podrank.bundles()
 

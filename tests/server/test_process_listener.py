@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import functools
 import gc
+import socket
 import ssl
+import tracemalloc
 import weakref
 from datetime import UTC, datetime, timedelta
 
@@ -15,8 +17,9 @@ from aiohttp import web
 from certs.contexts import ServerTls
 from certs.issuing import Authority, certificates_pem
 from sandbox.waiting import PATIENCE
-from webhook.server.runtime.connection import KEEPALIVE_SECONDS
-from webhook.server.runtime.listener import Limits, Listener
+from tests.support.watching import eventually
+from webhook.server.http import Failure, read_body
+from webhook.server.runtime.listener import KEEPALIVE_SECONDS, Limits, Listener
 from webhook.server.runtime.settings import Address
 
 NOW = datetime.now(UTC)
@@ -32,6 +35,11 @@ STALLS = {
 
 def request(size, path=b"/"):
     return b"POST %s HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s" % (path, size, b"x" * size)
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def on_uvloop(test):
@@ -75,12 +83,12 @@ class Server:
         async def measure(request):
             self.reading.set()
             self.handling = weakref.ref(local := asyncio.Event())  # noqa: F841 (lives as long as this frame)
-            with contextlib.suppress(ConnectionError):
-                await request.read()
+            with contextlib.suppress(Failure):
+                await read_body(request, 1 << 20)
             return web.Response(text="read")
 
         async def flood(request):
-            await request.read()
+            await read_body(request, 1 << 20)
             self.reading.set()
             return web.Response(body=bytes(32 << 20))
 
@@ -138,8 +146,7 @@ async def test_an_idle_connection_outlives_a_crowd_from_another_address():
 async def test_a_stall_is_cut_off_in_time(stall, reason):
     async with Server(**{f"{stall}_seconds": 0.3}) as server:
         await (await server.connect(STALLS[stall])).hung_up()
-        await asyncio.sleep(0.05)
-        assert server.drops == [reason]
+        await eventually(lambda: server.drops == [reason])
 
 
 @on_uvloop
@@ -156,9 +163,22 @@ async def test_half_sent_bodies_share_a_budget_and_the_largest_goes():
 
 
 @on_uvloop
-async def test_an_idle_connection_that_holds_a_large_request_gives_way_to_a_larger_one():
+async def test_answered_requests_are_not_kept_and_count_for_nothing():
     async with Server(request_bytes=1_000_000) as server:
-        idle = await server.connect(request(600_000))
+        tracemalloc.start()
+        for _ in range(20):
+            await (await server.connect(request(900_000))).reply()
+        kept = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/aiohttp/*")])
+        tracemalloc.stop()
+
+        assert server.drops == []
+        assert sum(trace.size for trace in kept.traces) < 2_000_000
+
+
+@on_uvloop
+async def test_an_idle_connection_whose_body_was_never_read_gives_way():
+    async with Server(request_bytes=1_000_000) as server:
+        idle = await server.connect(request(300_000, b"/absent"))
         await idle.reply()
 
         larger = await server.connect(request(900_000)[:-1])
@@ -173,8 +193,8 @@ async def test_a_client_that_reads_no_reply_is_held_to_the_budget_too():
     async with Server(request_bytes=1_000_000) as server:
         deaf = await server.connect(request(2, b"/flood"))
         await server.reading.wait()
-        # The first reply has filled the socket, so the next one blocks with its request in hand.
-        deaf.writer.write(request(900_000) + request(2))
+        # The first reply has filled the socket, so the next one blocks, and requests pile up behind it.
+        deaf.writer.write(request(2) + request(100_000) * 12)
         other = await server.connect()
         for _ in range(20):
             other.writer.write(request(200_000))
@@ -191,8 +211,7 @@ async def test_an_abandoned_body_is_freed_without_the_garbage_collector():
         gc.disable()
         try:
             client.writer.transport.abort()
-            while server.handling():  # noqa: ASYNC110
-                await asyncio.sleep(0.02)
+            await eventually(lambda: not server.handling())
         finally:
             gc.enable()
 
@@ -217,14 +236,12 @@ async def test_stopping_waits_for_a_body_that_is_still_arriving():
         client = await server.connect(STALLS["body"])
         await server.reading.wait()
         stopping = asyncio.create_task(server.listener.stop())
-        await asyncio.sleep(0.1)
+        await eventually(lambda: not is_listening(server.listener.address.port))
 
         client.writer.write(b"x" * (900_000 - 3))
 
         assert (await client.reply())[0] == 200
         await stopping
-        with pytest.raises(ConnectionRefusedError):
-            await server.connect()
 
 
 @on_uvloop
@@ -235,7 +252,6 @@ async def test_a_connection_made_under_an_old_certificate_is_retired():
 
         server.renew()
 
-        while await client.call() == (200, False):  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
+        assert await client.call() == (200, True)
         await client.hung_up()
         assert server.drops == []

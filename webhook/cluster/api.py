@@ -3,8 +3,11 @@
 import json
 import math
 import re
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from datetime import UTC, datetime
+from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -39,6 +42,13 @@ class Api:
 
     def __init__(self, session: aiohttp.ClientSession, login: Login) -> None:
         self._session, self._login = session, login
+        self._date, self._date_at = "", 0.0
+
+    def now(self) -> datetime:
+        """The API server's time, to a second, from its latest answer. If that told none, this machine's."""
+        if (told := parsedate_tz(self._date)) is None:
+            return datetime.now(UTC)
+        return datetime.fromtimestamp(mktime_tz(told) + time.monotonic() - self._date_at, UTC)
 
     def one_connection(self) -> "AbstractAsyncContextManager[Api]":
         """Its calls share a new connection while that lasts, and so reach the same one of several servers."""
@@ -139,6 +149,7 @@ class Api:
                 allow_redirects=False,
                 timeout=limits,
             ) as response:
+                self._date, self._date_at = response.headers.get("Date", ""), time.monotonic()
                 if response.status < 300:
                     yield response
                     return

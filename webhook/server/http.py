@@ -27,6 +27,8 @@ class Failure(Exception):
 
 
 class ErrorBody(msgspec.Struct):
+    """The JSON of every error status."""
+
     error: str
 
 
@@ -39,14 +41,22 @@ def error_reply(failure: Failure) -> web.Response:
 
 
 async def read_body(request: web.Request, limit: int) -> bytes:
-    """A body that announces itself as too large is refused unread."""
-    try:
-        if (request.content_length or 0) <= limit and len(body := await request.read()) <= limit:
-            return body
-    except web.HTTPRequestEntityTooLarge:
-        pass
-    except (ConnectionError, web.RequestPayloadError) as error:
-        raise Failure(400, f"the body could not be read: {error}") from None
+    """A body that announces itself as too large is refused unread.
+
+    `request.read()` would keep the body for as long as the connection then lies idle.
+    """
+    content, chunks, size = request.content, [], 0
+    if (request.content_length or 0) <= limit:
+        try:
+            while size <= limit and not content.at_eof():
+                chunks.append(await content.readany())
+                size += len(chunks[-1])
+        except (OSError, web.RequestPayloadError) as error:
+            # The request holds the error, whose traceback would hold the request until a full collection.
+            error.__traceback__ = None
+            raise Failure(400, f"the body could not be read: {error}") from None
+        if size <= limit:
+            return b"".join(chunks)
     raise Failure(413, f"the body is larger than {limit // 2**20} MiB")
 
 

@@ -1,6 +1,5 @@
-"""The policy file, reloaded when it changes. The last good version stays in force."""
+"""The policy file, reloaded when it changes."""
 
-import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,15 +8,19 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from webhook.policy.parse import InvalidPolicy, parse_policy
 from webhook.policy.schema import Policy
+from webhook.server.reloader import Reloader, Unusable
 
-POLL_SECONDS = 0.5
-"""Comparing bytes also notices the symlink swap with which the kubelet updates a ConfigMap."""
+_BLANK = b" \t\r\n\0\xef\xbb\xbf\xff\xfe"
+"""White space, and the bytes of each byte order mark."""
 
 log = structlog.get_logger()
 
 
 class PolicyFile:
+    """The policy in force: the file's last good version, or with no path the defaults."""
+
     def __init__(self, path: Path | None, registry: CollectorRegistry) -> None:
+        self.current = Policy()
         self._path = path
         self._listeners: list[Callable[[Policy], None]] = []
         self._reloads = Counter(
@@ -25,48 +28,30 @@ class PolicyFile:
         )
         self._valid = Gauge("podrank_policy_valid", "0 while the policy file is broken.", registry=registry)
         self._valid.set(1)
-        self._loaded = self._seen = self._read()
-        self.current = self._parse(self._loaded)
+        try:
+            reloader = Reloader([path] if path else [], self._parse, self._report)
+        except Unusable as error:
+            raise InvalidPolicy(f"{path}: {error}") from None
+        self.check, self.follow = reloader.check, reloader.follow
 
     def subscribe(self, listener: Callable[[Policy], None]) -> None:
         self._listeners.append(listener)
 
-    async def follow(self) -> None:
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            self.check()
-
-    def check(self) -> None:
-        """A change counts once two looks agree: half of a file can be a valid, and much laxer, policy."""
-        previous, self._seen = self._seen, self._read()
-        if self._seen != previous or self._seen == self._loaded:
-            return
-        self._loaded = self._seen
+    def _parse(self, content: bytes = b"{}") -> None:
+        # A full disk or a failed `>` leaves an empty file, which would lift every rule.
+        if not content.strip(_BLANK):
+            raise Unusable("it is empty; for the defaults, write {}")
         try:
-            # A full disk or a failed `>` leaves an empty file, which would lift every rule.
-            self.current = self._parse(self._loaded or "it is empty; for the defaults, write {}")
+            self.current = parse_policy(content)
         except InvalidPolicy as error:
-            self._reloads.labels("rejected").inc()
-            self._valid.set(0)
-            log.warning("policy_reload_rejected", cause=str(error))
+            raise Unusable(str(error)) from None
+
+    def _report(self, problem: str | None) -> None:
+        self._reloads.labels("rejected" if problem else "applied").inc()
+        self._valid.set(not problem)
+        if problem:
+            log.warning("policy_reload_rejected", cause=f"{self._path}: {problem}")
             return
-        self._reloads.labels("applied").inc()
-        self._valid.set(1)
         log.info("policy_reloaded", mode=self.current.mode, rules=len(self.current.rules))
         for listener in self._listeners:
             listener(self.current)
-
-    def _read(self) -> bytes | str:
-        """The content, or why there is none."""
-        try:
-            return self._path.read_bytes() if self._path else b""
-        except OSError as error:
-            return error.strerror or str(error)
-
-    def _parse(self, content: bytes | str) -> Policy:
-        try:
-            if isinstance(content, str):
-                raise InvalidPolicy(content)
-            return parse_policy(content)
-        except InvalidPolicy as error:
-            raise InvalidPolicy(f"{self._path}: {error}") from None

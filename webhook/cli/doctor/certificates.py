@@ -1,9 +1,16 @@
 """Whether the serving certificate is valid, renewed and trusted."""
 
 from collections.abc import AsyncIterator, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
-from certs.issuing import InvalidCertificate, check_pair, is_issued_by, names_of, parse_certificates
+from certs.issuing import (
+    InvalidCertificate,
+    check_dates,
+    check_pair,
+    is_issued_by,
+    names_of,
+    parse_certificates,
+)
 from certs.layout import Data, is_ours, pair_in, read_keyring
 from webhook.cli.doctor.findings import Finding, failure, ok, warning
 from webhook.cli.doctor.installation import Installation
@@ -33,7 +40,7 @@ async def check_certificates(podrank: Installation) -> AsyncIterator[Finding]:
         yield failure(f"{secret.title} does not exist.", fix)
         return
     try:
-        for finding in _judge(stored.data, podrank.configuration, fix):
+        for finding in _judge(stored.data, podrank.configuration, podrank.api.now(), fix):
             yield finding
         if own and is_ours(stored.data) and (keyring := read_keyring(stored.data)).successor:
             yield warning(
@@ -44,8 +51,9 @@ async def check_certificates(podrank: Installation) -> AsyncIterator[Finding]:
         yield failure(f"{secret.title}: {error}.", fix)
 
 
-def _judge(data: Data, configuration: Configuration | None, fix: str) -> Iterator[Finding]:
-    now, pair = datetime.now(UTC), pair_in(data)
+def _judge(data: Data, configuration: Configuration | None, now: datetime, fix: str) -> Iterator[Finding]:
+    """`now` is the API server's time, by which it judges the certificate too."""
+    pair = pair_in(data)
     leaf = check_pair(pair, at=now)
     chain = parse_certificates(pair.certificate, "tls.crt")
     left = leaf.not_valid_after_utc - now
@@ -55,7 +63,11 @@ def _judge(data: Data, configuration: Configuration | None, fix: str) -> Iterato
         if service and (name := f"{service.name}.{service.namespace}.svc") not in names_of(leaf):
             problems.append(f"The certificate is not valid for {name}.")
         trusted = parse_certificates(bundle, f"the caBundle of {webhook.name}") if bundle else []
-        if not any(is_issued_by(link, authority) for link in chain for authority in trusted):
+        issuers = [each for each in trusted if any(is_issued_by(link, each) for link in chain)]
+        if issuers:
+            valid = (each for each in issuers if each.not_valid_before_utc <= now < each.not_valid_after_utc)
+            check_dates(next(valid, issuers[0]), "the CA in the caBundle", at=now)
+        else:
             problems.append(f"The caBundle of {webhook.name} lacks the certificate's CA.")
     for problem in dict.fromkeys(problems):
         yield failure(problem, fix)

@@ -1,6 +1,5 @@
 """Loading certificates and tokens from files, and reloading them when they change."""
 
-import asyncio
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,20 +9,16 @@ from prometheus_client import CollectorRegistry, Gauge
 
 from certs.contexts import ServerTls
 from certs.directory import CERTIFICATE, KEY, ensure_directory
-from certs.issuing import InvalidCertificate, Pair
+from certs.issuing import InvalidCertificate, NotYetValid, Pair
+from webhook.server.reloader import NotYetUsable, Reloader, Unusable
 from webhook.server.runtime.callers import Callers, InvalidTokens
 from webhook.server.runtime.settings import CannotStart, Settings
 from webhook.server.service import Job
 
 log = structlog.get_logger()
 
-POLL_SECONDS = 1
-"""Comparing bytes, unlike file events, also sees the kubelet swap a mount's symlink."""
 
-UNUSABLE = (OSError, InvalidCertificate, InvalidTokens)
-
-
-class Source:
+class SourceHealth:
     """Says when a source of credentials goes bad: once in the log, and for as long as it lasts in a gauge."""
 
     def __init__(self, name: str, failing: Gauge) -> None:
@@ -38,7 +33,7 @@ class Source:
 
 
 class Credentials:
-    """Everything is loaded once here, where a fault stops the start. `jobs` keep the last good value."""
+    """A server's certificate and callers. A fault stops the start; later, the last good value serves."""
 
     def __init__(self, settings: Settings, registry: CollectorRegistry) -> None:
         self.tls = ServerTls()
@@ -65,38 +60,29 @@ class Credentials:
             try:
                 ensure_directory(directory, names, at=datetime.now(UTC))
             except OSError as error:
-                raise CannotStart(f"--cert-dir {directory}: {_explain(error)}") from error
+                raise CannotStart(f"--cert-dir {directory}: {error.strerror}: {error.filename}") from error
             self._load("cert-dir", directory, [directory / CERTIFICATE, directory / KEY], self._present)
 
     def _present(self, certificate: bytes, key: bytes) -> None:
         self.tls.present(Pair(certificate, key), at=datetime.now(UTC))
 
     def _load(self, source: str, location: Path, files: list[Path], apply: Callable[..., None]) -> None:
-        def read() -> list[bytes]:
-            return [file.read_bytes() for file in files]
+        health = SourceHealth(source, self.failing)
+
+        def load(*contents: bytes) -> None:
+            try:
+                apply(*contents)
+            except NotYetValid as error:
+                raise NotYetUsable(str(error)) from error
+            except (InvalidCertificate, InvalidTokens) as error:
+                raise Unusable(str(error)) from error
+
+        def report(problem: str | None) -> None:
+            health.report(problem)
+            if not problem:
+                log.info("credentials_reloaded", source=source)
 
         try:
-            loaded = read()
-            apply(*loaded)
-        except UNUSABLE as error:
-            raise CannotStart(f"--{source} {location}: {_explain(error)}") from error
-        health = Source(source, self.failing)
-
-        async def follow() -> None:
-            nonlocal loaded
-            while True:
-                await asyncio.sleep(POLL_SECONDS)
-                try:
-                    if (contents := read()) != loaded:
-                        apply(*contents)
-                        loaded = contents
-                        log.info("credentials_reloaded", source=source)
-                    health.report(None)
-                except UNUSABLE as error:
-                    health.report(_explain(error))
-
-        self.jobs.append(follow)
-
-
-def _explain(error: Exception) -> str:
-    return f"{error.strerror}: {error.filename}" if isinstance(error, OSError) else str(error)
+            self.jobs.append(Reloader(files, load, report).follow)
+        except Unusable as error:
+            raise CannotStart(f"--{source} {location}: {error}") from error

@@ -1,6 +1,7 @@
 """Certificates from a Secret that all replicas share. `serve` keeps it; `decide` only reads it.
 
 There is no leader. Every write names the version it replaces, and whoever loses reads again.
+Dates are judged by the API server's clock, since it must accept them. A replica's own may be wrong.
 """
 
 from __future__ import annotations
@@ -9,7 +10,6 @@ import asyncio
 import contextlib
 import math
 import time
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import structlog
@@ -22,7 +22,7 @@ from certs.layout import KEYS, Data, is_ours, keyring_data, pair_in, read_keyrin
 from webhook.cluster.ca_bundle import Configuration, publish, read_configuration
 from webhook.cluster.certificate_secret import CertificateSecret, Stored
 from webhook.cluster.errors import ClusterError
-from webhook.server.runtime.credentials import Credentials, Source
+from webhook.server.runtime.credentials import Credentials, SourceHealth
 from webhook.server.runtime.settings import Settings
 
 if TYPE_CHECKING:
@@ -38,10 +38,12 @@ log = structlog.get_logger()
 
 
 class SharedCertificates:
+    """Serves the Secret's certificate; in `serve`, also renews it and publishes its CA."""
+
     def __init__(self, api: Api, settings: Settings, credentials: Credentials) -> None:
         self._api, self._settings, self._tls = api, settings, credentials.tls
         self._secret = CertificateSecret(api, settings.namespace, settings.cert_secret or "")
-        self._source = Source("cert-secret", credentials.failing)
+        self._health = SourceHealth("cert-secret", credentials.failing)
         self._last_good: Keyring | None = None
         self._published: tuple[bytes, float] = (b"", math.inf)
 
@@ -50,11 +52,11 @@ class SharedCertificates:
             hurry = False
             try:
                 await (self.keep() if self._settings.role == "serve" else self.read())
-                self._source.report(None)
+                self._health.report(None)
             except (ClusterError, InvalidCertificate) as error:
                 hurry = isinstance(error, ClusterError) and error.status == 409
                 if not hurry:
-                    self._source.report(f"{self._secret.title}: {error}")
+                    self._health.report(f"{self._secret.title}: {error}")
             await asyncio.sleep(HURRIED_SECONDS if hurry or self._tls.context is None else POLL_SECONDS)
 
     async def read(self) -> None:
@@ -85,7 +87,7 @@ class SharedCertificates:
             unwritable = error
 
         pair = pair_in(stored.data)
-        leaf = check_pair(pair, at=datetime.now(UTC))
+        leaf = check_pair(pair, at=self._api.now())
         if self._tls.leaf and self._tls.leaf.issuer == leaf.issuer:
             self._present(pair)  # a renewal needs nothing from the configuration
         if unreadable:
@@ -115,7 +117,7 @@ class SharedCertificates:
         )
 
     async def _advance(self, stored: Stored, configuration: Configuration | None, published: bool) -> Stored:
-        now = datetime.now(UTC)
+        now = self._api.now()
         try:
             found = keyring = read_keyring(stored.data)
         except InvalidCertificate as error:
@@ -133,7 +135,7 @@ class SharedCertificates:
 
     def _present(self, pair: Pair) -> None:
         before = self._tls.leaf
-        self._tls.present(pair, at=datetime.now(UTC))
+        self._tls.present(pair, at=self._api.now())
         if (leaf := self._tls.leaf) and leaf is not before:
             log.info(
                 "certificate_loaded", issuer=leaf.issuer.rfc4514_string(), until=leaf.not_valid_after_utc
