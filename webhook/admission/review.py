@@ -30,6 +30,7 @@ class Request(Wire, Generic[T]):
     namespace: str = ""
     sub_resource: str = ""
     user_info: User = User()
+    dry_run: bool | None = None
     object: T | None = None
 
 

@@ -8,6 +8,8 @@ REASON = "podrank.io/reason"
 TIER = "podrank.io/tier"
 PREEMPTION_POLICY = "podrank.io/preemption-policy"
 PENDING_POLICY = "podrank.io/pending-policy"
+PROBE = "podrank.io/probe"
+"""On a dry run, it has podrank leave the pod alone, so that other policies see the class that it names."""
 
 KOORDINATOR_TIER = "koordinator.sh/priority-class"
 QOS = "koordinator.sh/qosClass"

@@ -7,6 +7,8 @@ from webhook.policy.catalog import BaseClass, Catalog
 from webhook.policy.guesses import is_guess, other_ranker
 from webhook.policy.schema import Rule
 
+BY_DEFAULT = f"{NEVER} by default"
+
 
 class PolicyChoice(Record):
     """Whether a pod may preempt, and why."""
@@ -42,4 +44,6 @@ def choose_policy(ask: PriorityRequest, rule: Rule, catalog: Catalog, base: Base
     # With a guessed tier it would evict pods that it cannot evict on a stock cluster.
     if ask.of_daemon_set and not is_guess(base, ask, rule, catalog):
         return PolicyChoice(kept, f"{kept} is kept for a DaemonSet")
-    return PolicyChoice(NEVER, f"{NEVER} by default", guessed=kept == PREEMPT)
+    if kept == NEVER:
+        return PolicyChoice(NEVER, f"{NEVER} by its class")
+    return PolicyChoice(NEVER, BY_DEFAULT, guessed=True)

@@ -17,6 +17,7 @@ from webhook.policy.schema import Rule
 
 QUOTED_CHARACTERS = 63
 """The longest valid label value. Admission sees labels before the API server has checked them."""
+THROUGH_PODRANK = "through podrank"
 NAMED_QUOTAS = 3
 """In one pod's reason and warnings. A tenant may have thousands."""
 
@@ -83,7 +84,7 @@ def rank(
             return Refusal(f"its PodGroup preempts and {choice.reason}; give the group a class with {NEVER}")
         choice, stored = PolicyChoice(stored_by_group, f"{stored_by_group} by its PodGroup"), stored_by_group
     elif stored == PREEMPT and ask.scheduler in catalog.preempt_for:
-        choice, stored = PolicyChoice(PREEMPT, f"{choice.reason}, through podrank"), NEVER
+        choice, stored = PolicyChoice(PREEMPT, f"{choice.reason}, {THROUGH_PODRANK}"), NEVER
     reason = f"{reason}; {choice.reason}"
     ranked = Rank(base.fields(stored), base, choice.policy, reason, tuple(warnings), bool(excess))
 

@@ -11,7 +11,8 @@ from webhook.model.text import counted
 from webhook.policy import rank
 from webhook.policy.catalog import PrioritySpec
 from webhook.policy.ranker import Ranker
-from webhook.preemption.state.cluster import Cluster
+from webhook.preview.guards import Guards
+from webhook.preview.order import Order
 from webhook.preview.conflicts import find_conflicts
 from webhook.preview.exposure import Exposure
 from webhook.preview.origins import Origins
@@ -22,23 +23,24 @@ _DANGER = {effect: position for position, effect in enumerate(Effect)}
 
 
 def preview(
-    cluster: Cluster, origins: Origins, opting_in: Collection[str], at: float, only: str | None = None
+    guards: Guards, origins: Origins, opting_in: Collection[str], only: str | None = None
 ) -> Report:
-    """Labels `opting_in` in the cluster's store. `only` keeps one namespace's workloads and their victims."""
-    ranker, namespaces = cluster.ranker, cluster.store.namespaces
+    """Labels `opting_in` in the store. `only` keeps one namespace's workloads and their victims."""
+    ranker, namespaces = guards.ranker, guards.ranker.store.namespaces
     for name in opting_in:
         known = namespaces.get(name)
         namespaces.put(named_namespace(name, {**(known.labels if known else {}), names.OPT_IN: "true"}))
     workloads = find_workloads(ranker, origins)
-    exposure = Exposure(workloads, cluster, at)
+    exposure, order = Exposure(workloads, guards), Order(workloads)
     shown = [
         each
         for each in workloads
         if only in (None, each.namespace) or exposure.is_threatened_from(each, only or "")
     ]
-    changes = [change for each in shown if (change := _change(each, exposure)).effects]
+    changes = [change for each in shown if (change := _change(each, exposure, order)).effects]
     return Report(
         tuple(sorted(opting_in)),
+        tuple(sorted(ranker.preempt_for)),
         sum(len(each.pods) for each in workloads),
         len(workloads),
         tuple(sorted(changes, key=_danger)),
@@ -48,18 +50,22 @@ def preview(
     )
 
 
-def _rank(fields: PrioritySpec) -> Rank:
-    return Rank(fields.class_name, fields.priority, fields.preemption_policy)
+def _rank(fields: PrioritySpec, reach: float) -> Rank:
+    through_podrank = fields.preemption_policy == names.NEVER and reach == fields.priority
+    return Rank(fields.class_name, fields.priority, fields.preemption_policy, through_podrank)
 
 
-def _change(workload: Workload, exposure: Exposure) -> Change:
-    before, after = _rank(workload.before), _rank(workload.after) if workload.after else None
+def _change(workload: Workload, exposure: Exposure, order: Order) -> Change:
+    before = _rank(workload.before, workload.reach_before)
+    after = _rank(workload.after, workload.reach_after) if workload.after else None
     risk, new_victims, ranked = exposure.risk(workload), exposure.new_victims(workload), workload.ranked
     happens = {
         Effect.VICTIM: risk is not None,
         Effect.REFUSED: after is None,
         Effect.PREEMPTOR: new_victims > 0,
         Effect.LOSES_PREEMPTION: after and before.preempts and not after.preempts,
+        Effect.INVERTED: order.inverted_by(workload),
+        Effect.LOSES_ROOM: order.jumped_by(workload),
         Effect.LOWERED: after and after.priority < before.priority,
         Effect.RAISED: after and after.priority > before.priority,
         Effect.GAINS_PREEMPTION: after and after.preempts and not before.preempts,
@@ -82,12 +88,15 @@ def _change(workload: Workload, exposure: Exposure) -> Change:
         risk,
         new_victims,
         exposure.victims_today(workload),
+        exposure.victims_lost(workload),
+        order.inverted_by(workload),
+        order.jumped_by(workload),
     )
 
 
 def _danger(change: Change) -> tuple[int, ...]:
     risk = change.risk
-    exposed = (-risk.unguarded, risk.until_restarted, -risk.pods) if risk else (0, 0, 0)
+    exposed = (not risk.exposed, -risk.unguarded, risk.until_restarted, -risk.pods) if risk else (0, 0, 0, 0)
     lost = change.victims_today if Effect.LOSES_PREEMPTION in change.effects else 0
     return (_DANGER[change.effects[0]], *exposed, -change.new_victims, -lost, -len(change.pods))
 
@@ -99,8 +108,9 @@ def _levels(workloads: Sequence[Workload]) -> tuple[Level, ...]:
         requests: dict[str, int] = {}
         for pod in workload.pods:
             add_into(requests, pod.requests)
-        for side, fields in enumerate((workload.before, workload.after) if requests else ()):
-            key = (fields.priority, fields.preemption_policy == names.PREEMPT) if fields else (None, False)
+        sides = (workload.before, workload.reach_before), (workload.after, workload.reach_after)
+        for side, (fields, reach) in enumerate(sides if requests else ()):
+            key = (fields.priority, reach == fields.priority) if fields else (None, False)
             add_into(totals[key][side], requests)
     order = sorted(totals, key=lambda key: (key[0] is None, -(key[0] or 0), key[1]))
     return tuple(Level(*key, *(dict(sorted(side.items())) for side in totals[key])) for key in order)
@@ -118,6 +128,14 @@ def _notes(
         yield "No namespace has opted in. To see what that would do, add --opt-in NAME."
     if unreadable := sum(bool(pod.parse_error) for pod in store.pods):
         yield f"Left out: {counted(unreadable, 'pod')} that could not be read."
+    if any(each.reach_before >= 0 > each.reach_after for each in workloads if each.after) and (
+        placeholders := sum(len(each.evictable) for each in workloads if each.before.priority < 0)
+    ):
+        yield (
+            f"Some new pods could no longer displace the {counted(placeholders, 'running pod')} of negative "
+            "priority. The default Never spares them that only where podrank preempts (--preempt-for); "
+            "elsewhere set preemptionPolicy.default: Keep."
+        )
 
     # Pods that do not exist yet are in no workload, and a tenant can ask for the right to preempt.
     asking = PriorityRequest(policy_label=names.PREEMPT)

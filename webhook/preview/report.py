@@ -5,6 +5,9 @@ from enum import StrEnum
 from webhook.model.meta import Wire
 from webhook.model.names import PREEMPT, PreemptionPolicy
 
+OTHER_POLICY = "AdmissionPolicy"
+"""The kind of conflict in which another policy refuses a managed class."""
+
 
 class Effect(StrEnum):
     """The most dangerous first."""
@@ -13,19 +16,25 @@ class Effect(StrEnum):
     REFUSED = "Refused"
     PREEMPTOR = "NewPreemptor"
     LOSES_PREEMPTION = "LosesPreemption"
+    INVERTED = "Inverted"
+    LOSES_ROOM = "LosesRoomOnRestart"
     LOWERED = "Lowered"
     RAISED = "Raised"
     GAINS_PREEMPTION = "GainsPreemption"
 
 
 class Rank(Wire):
+    """A pod's three stored fields."""
+
     priority_class_name: str
     priority: int
     preemption_policy: PreemptionPolicy
+    through_podrank: bool = False
+    """It is stored as Never, and podrank preempts for it."""
 
     @property
     def preempts(self) -> bool:
-        return self.preemption_policy == PREEMPT
+        return self.preemption_policy == PREEMPT or self.through_podrank
 
 
 class Risk(Wire):
@@ -39,12 +48,16 @@ class Risk(Wire):
     until_restarted: bool
     """Its own replacements will rank high enough."""
     unguarded: int
-    """How many of the pods podrank's extender would let go."""
+    """How many of the pods the guards would let go."""
     guards: tuple[str, ...]
-    """Why the extender would keep the rest."""
+    """Why they would keep the rest."""
+    exposed: int
+    """How many can really be evicted: all of them, if the guards do not bind one of the preemptors."""
 
 
 class Change(Wire):
+    """What happens to one workload."""
+
     namespace: str
     kind: str
     name: str
@@ -59,9 +72,22 @@ class Change(Wire):
     new_victims: int
     """Running pods that it could evict afterwards, and cannot today."""
     victims_today: int
+    victims_lost: int
+    """Running pods that are low enough for it to evict today, and not afterwards."""
+    inverted_by: str
+    """A workload that it outranks today and not afterwards."""
+    jumped_by: str
+    """A workload whose waiting pods would newly take its room when it restarts."""
+
+    @property
+    def misses_preemption(self) -> bool:
+        """A pod of priority 0 with nothing below it loses only a word."""
+        return Effect.LOSES_PREEMPTION in self.effects and (self.victims_lost > 0 or self.before.priority > 0)
 
 
 class Conflict(Wire):
+    """An object that would work against the policy."""
+
     kind: str
     name: str
     message: str
@@ -78,7 +104,10 @@ class Level(Wire):
 
 
 class Report(Wire):
+    """A whole preview."""
+
     opting_in: tuple[str, ...]
+    preempt_for: tuple[str, ...]
     pods: int
     workloads: int
     changes: tuple[Change, ...]

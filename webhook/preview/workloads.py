@@ -1,14 +1,19 @@
 """Pods grouped by what makes them, each group with its rank today and the rank of its next pod."""
 
+import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec.structs import replace
+
+from webhook.model.names import NEVER, PREEMPT
+from webhook.policy.preemption_policy import BY_DEFAULT
 from webhook.model.pod import Pod
-from webhook.model.priority_request import PriorityRequest
+from webhook.model.priority_request import TIER_GUESS, PriorityRequest
 from webhook.policy.catalog import PrioritySpec
-from webhook.policy.rank import Rank, Refusal
+from webhook.policy.rank import THROUGH_PODRANK, Rank, Refusal
 from webhook.policy.ranker import Ranker
 from webhook.preview.origins import Origins
 
@@ -28,8 +33,11 @@ class Workload:
     """Those that have not finished."""
     ask: PriorityRequest
     before: PrioritySpec
-    ranked: Rank | Refusal | None
+    reach_before: float
+    """Today it may evict what is below this."""
+    ranked: Rank | Refusal | None = None
     """None where podrank would not touch its pods."""
+    reach_after: float = -math.inf
     missing_class: str = ""
 
     @property
@@ -50,6 +58,33 @@ class Workload:
     @cached_property
     def evictable(self) -> list[Pod]:
         return [] if self.kind == "Node" else [pod for pod in self.pods if pod.node and not pod.terminating]
+
+    @property
+    def after_is_guarded(self) -> bool:
+        """Whatever its next pod evicts, podrank evicts for it."""
+        return self.after is not None and self.after.preemption_policy == NEVER
+
+    def next_preemptor(self) -> Pod | None:
+        """Its next pod as it would be stored, if that could evict anything."""
+        if self.after is None or self.reach_after == -math.inf:
+            return None
+        guessed = isinstance(self.ranked, Rank) and TIER_GUESS in self.ranked.reason
+        return replace(
+            self.sample,
+            ask=replace(self.ask, class_name=self.after.class_name, tier_was_guessed=guessed),
+            priority=self.after.priority,
+            preemption_policy=self.after.preemption_policy,
+            node="",
+        )
+
+
+def reach(fields: PrioritySpec, reason: str, podrank_preempts: bool) -> float:
+    """A pod with these fields and this reason may evict what is below the answer."""
+    if fields.preemption_policy == PREEMPT or (podrank_preempts and THROUGH_PODRANK in reason):
+        return fields.priority
+    if podrank_preempts and BY_DEFAULT in reason:
+        return min(0, fields.priority)
+    return -math.inf
 
 
 def owner_of(pod: Pod) -> tuple[str, str]:
@@ -84,12 +119,16 @@ def find_workloads(ranker: Ranker, origins: Origins) -> list[Workload]:
     workloads = []
     for (namespace, kind, name, ask, before), pods in groups.items():
         live = sorted((pod for pod in pods if not pod.finished), key=lambda pod: pod.name)
-        workload = Workload(namespace, kind, name, pods[0], live, ask, before, None)
+        sample, served = pods[0], ask.scheduler in ranker.preempt_for
+        reason = origins.reasons.get(sample.ref, "")
+        today = reach(before, reason, served or THROUGH_PODRANK in reason)
+        workload = Workload(namespace, kind, name, sample, live, ask, before, today, reach_after=today)
         # A pod that a Node controls is a mirror pod.
         if (terms := ranker.namespace_policy(namespace)) is not None and kind != "Node":
             if ask.class_name and catalog.base(ask.class_name) is None:
                 workload.missing_class = ask.class_name
             else:
-                workload.ranked = ranker.rank(ask, terms)
+                workload.ranked = ranked = ranker.rank(ask, terms, group=ranker.group_rank(sample))
+                workload.reach_after = reach(ranked.fields, ranked.reason, served) if isinstance(ranked, Rank) else -math.inf
         workloads.append(workload)
     return sorted(workloads, key=lambda each: (each.title, each.before.priority, each.before.class_name))

@@ -1,4 +1,5 @@
 # Where the webhook does not rank, naming a managed class would slip past a quota on its base class.
+# The dry runs of `preview` and `doctor` may, to find other policies that refuse these names.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -10,7 +11,8 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
   validations:
     - expression: >-
-        !({{ include "podrank.namesManagedClass" "object" | indent 8 | trim }})
+        !({{ include "podrank.namesManagedClass" "object" | indent 8 | trim }}) ||
+        request.dryRun && has(object.metadata.labels) && 'podrank.io/probe' in object.metadata.labels
       reason: Forbidden
       messageExpression: >-
         'PriorityClass ' + object.spec.priorityClassName + ' is managed by podrank, which does not rank pods in ' +

@@ -1,19 +1,20 @@
 """Proves that the API server reaches the webhook, with pods that are never stored."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 
 import msgspec
 
-from webhook.cli.doctor.findings import Finding, failure, ok, warning
-from webhook.cli.doctor.installation import Installation, Json
+from webhook.cli.doctor.findings import Finding, failure, listed, ok, warning
+from webhook.cli.doctor.installation import Installation
+from webhook.cli.probes import Swap, dry_run_pod, try_swaps, what_to_allow
+from webhook.model.priority_request import PriorityRequest
+from webhook.policy.rank import Rank
 from webhook.cluster.errors import ClusterError
 from webhook.model import names
 from webhook.policy.managed import base_in
 
 NAMESPACES_TRIED = 5
 """A namespace's own quotas or policies may refuse the pod, which says nothing about podrank."""
-CALL_SECONDS = 40
-"""Past the longest timeout that a webhook may have, so that the API server's own error arrives."""
 
 _ENTRY = 'webhook "pods.podrank.io"'
 
@@ -40,14 +41,40 @@ async def check_webhook(podrank: Installation, chosen: str | None) -> AsyncItera
     )
 
 
+async def check_managed_names(podrank: Installation, chosen: str | None) -> AsyncIterator[Finding]:
+    """Another admission policy may allow only the class names that it knows."""
+    namespaces = [name for name in podrank.opted_in if chosen in (None, name)][:NAMESPACES_TRIED]
+    swaps = [swap for namespace in namespaces for swap in _likely_swaps(podrank, namespace)]
+    refused, untried = await try_swaps(podrank.api, swaps)
+    if refused:
+        where = listed(sorted({swap.namespace for swap in refused}))
+        yield failure(
+            f"Another admission policy refuses managed classes in {where}: {refused[min(refused)]}",
+            what_to_allow(refused),
+        )
+    elif swaps and len(untried) == len(swaps):
+        yield warning(
+            f"The managed classes could not be tried on other admission policies: {untried[swaps[0]]}",
+            "Name a namespace where you may create pods with --namespace.",
+        )
+    elif swaps:
+        yield ok(f"No other admission policy refuses the {len(swaps) - len(untried)} managed names tried.")
+
+
+def _likely_swaps(podrank: Installation, namespace: str) -> Iterator[Swap]:
+    ranker, governing = podrank.ranker, podrank.opted_in[namespace]
+    named = (PriorityRequest(name) for name in sorted(ranker.catalog.classes) if base_in(name) is None)
+    for ask in (PriorityRequest(), *named):
+        ranked = ranker.rank(ask, governing)
+        if isinstance(ranked, Rank) and base_in(ranked.fields.class_name):
+            yield Swap(namespace, ask.class_name, ranked.fields.class_name)
+
+
 async def _try_in(podrank: Installation, namespace: str) -> Finding:
     reached = f"The API server reaches the webhook: podrank answered for a dry-run pod in {namespace}."
     for class_name in ["", *_two_variants(podrank)]:
-        path = f"/api/v1/namespaces/{namespace}/pods"
         try:
-            reply = await podrank.api.call(
-                "POST", path, _pod(class_name), {"dryRun": "All"}, seconds=CALL_SECONDS
-            )
+            reply = await dry_run_pod(podrank.api, namespace, class_name, {})
         except ClusterError as error:
             if f"{_ENTRY} denied" in str(error):
                 return ok(reached)
@@ -86,25 +113,3 @@ def _advice(podrank: Installation, error: str) -> str:
         "Let the API server reach the pods' webhook port: look at firewalls and NetworkPolicies, "
         "and on an overlay network set hostNetwork."
     )
-
-
-def _pod(class_name: str) -> Json:
-    """Small, and within the restricted Pod Security profile."""
-    amounts = {"cpu": "100m", "memory": "64Mi"}
-    container = {
-        "name": "doctor",
-        "image": "podrank-doctor:dry-run",
-        "resources": {"requests": amounts, "limits": amounts},
-        "securityContext": {
-            "runAsNonRoot": True,
-            "allowPrivilegeEscalation": False,
-            "capabilities": {"drop": ["ALL"]},
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
-    }
-    return {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"generateName": "podrank-doctor-"},
-        "spec": {"priorityClassName": class_name, "containers": [container]},
-    }

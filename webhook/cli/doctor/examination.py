@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
-from webhook.cli.doctor.admission import check_webhook
+from webhook.cli.doctor.admission import check_managed_names, check_webhook
 from webhook.cli.doctor.certificates import check_certificates
 from webhook.cli.doctor.findings import Finding, failure
 from webhook.cli.doctor.installation import check_parts, discover
@@ -30,6 +30,7 @@ async def examine(
         if not podrank.policy_error:
             checks |= {
                 "classes": check_classes(podrank),
+                "names": check_managed_names(podrank, namespace),
                 "quotas": check_quotas(podrank),
                 "tiers": check_overtaken(podrank),
             }

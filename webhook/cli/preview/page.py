@@ -28,6 +28,8 @@ class Bar(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """One resource's bars, today and afterwards, for each priority."""
+
     resource: str
     rows: list[tuple[str, Bar, Bar]]
 
@@ -45,6 +47,7 @@ def render_page(report: Report, source: str, made: str) -> str:
         made=made,
         scope=words.scope(report),
         headline=words.headline(report),
+        is_worse=bool(words.what_gets_worse(report)),
         totals=words.totals(report),
         labels=words.LABELS,
         charts=[_chart(name, report.levels) for name in order],
@@ -59,7 +62,7 @@ def _row(change: Change) -> dict[str, Any]:
     risk, after = change.risk, change.after
     lead = [
         f"By {words.preemptors(risk)}." if risk else "",
-        f"With the extender: {words.with_extender(risk)}." if risk else "",
+        f"Guards: {words.guarding(risk)}." if risk else "",
         f"It {consequence}." if (consequence := words.consequence(change)) else "",
     ]
     why = [] if change.effects == (Effect.VICTIM,) else [change.reason, *change.warnings]

@@ -26,10 +26,10 @@ def print_report(report: Report, source: str, limit: int) -> None:
     changed = [change for change in report.changes if change.after and change.effects != (Effect.VICTIM,)]
     changed.sort(key=lambda change: -change.new_victims)
     section(
-        "Possible victims", "NAMESPACE,WORKLOAD,PODS,PRIORITY,WITH THE EXTENDER,AT RISK", victims, _victim
+        "Possible victims", "NAMESPACE,WORKLOAD,PODS,PRIORITY,GUARDS,AT RISK", victims, _victim
     )
     section("Refused", "NAMESPACE,WORKLOAD,PODS,WHY", refused, lambda each: (*_who(each), each.reason))
-    section("Changes of rank", "NAMESPACE,WORKLOAD,PODS,TODAY,AFTER,WHY", changed, _changed)
+    section("Changes of rank or order", "NAMESPACE,WORKLOAD,PODS,TODAY,AFTER,WHY", changed, _changed)
     section(
         "Conflicts", "KIND,NAME,PROBLEM", report.conflicts, lambda each: (each.kind, each.name, each.message)
     )
@@ -46,7 +46,7 @@ def _who(change: Change) -> tuple[str, str, str]:
 def _victim(pair: tuple[Change, Risk]) -> Sequence[str | Cell]:
     change, risk = pair
     lowered = f" to {change.after.priority}" if change.after and Effect.LOWERED in change.effects else ""
-    guard = Cell(words.with_extender(risk), "red" if risk.unguarded else "green")
+    guard = Cell(words.guarding(risk), "red" if risk.exposed else "green")
     priority = f"{change.before.priority}{lowered}"
     threat = f"from {words.preemptors(risk)}"
     return change.namespace, words.title(change), str(risk.pods), priority, guard, threat

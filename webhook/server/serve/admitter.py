@@ -10,6 +10,7 @@ from webhook.admission.review import AnyRequest, PodUpdate, is_mirror
 from webhook.admission.updates import admit_update
 from webhook.cluster.managed_classes import ManagedClasses
 from webhook.model.meta import NO_LABELS
+from webhook.model.names import PROBE
 from webhook.model.pod_json import PodJson
 from webhook.model.priority_request import read_tier_label
 from webhook.policy.managed import base_in
@@ -24,6 +25,7 @@ WAIT_SECONDS = 3.0
 
 _NOT_OURS = Unchanged("only new pods are ranked")
 _MIRROR = Unchanged("a mirror pod only reflects what its node runs")
+_PROBE = Unchanged("it is a dry run that tries a class name on other policies")
 _NOT_OPTED_IN = Unchanged("its namespace has not opted in")
 
 
@@ -50,6 +52,8 @@ class Admitter:
             return admit_update(pod, old, self.ranker.catalog) if old else _NOT_OURS
         if is_mirror(pod, request.user_info):
             return _MIRROR
+        if request.dry_run and PROBE in (pod.metadata.labels or NO_LABELS):
+            return _PROBE
         try:
             return await self._admit_pod(pod, request.namespace, self._clock() + WAIT_SECONDS)
         except Failure as failure:
