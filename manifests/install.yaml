@@ -492,6 +492,7 @@ spec:
           emptyDir: {medium: Memory, sizeLimit: 8Mi}
 ---
 # Where the webhook does not rank, naming a managed class would slip past a quota on its base class.
+# The dry runs of `preview` and `doctor` may, to find other policies that refuse these names.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -506,7 +507,8 @@ spec:
   validations:
     - expression: >-
         !(has(object.spec.priorityClassName) &&
-        object.spec.priorityClassName.matches(r'^podrank\..+\.(minus)?[0-9]+\.(never|preempt)$'))
+        object.spec.priorityClassName.matches(r'^podrank\..+\.(minus)?[0-9]+\.(never|preempt)$')) ||
+        request.dryRun && has(object.metadata.labels) && 'podrank.io/probe' in object.metadata.labels
       reason: Forbidden
       messageExpression: >-
         'PriorityClass ' + object.spec.priorityClassName + ' is managed by podrank, which does not rank pods in ' +

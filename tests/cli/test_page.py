@@ -49,7 +49,7 @@ def choose(tab, control, value):
 
 def test_the_table_filters_by_text_and_by_effect(tab, show):
     show(*ON_EXAMPLES, "--opt-in", "analytics")
-    assert len(tab.run(NAMES)) == 6
+    assert len(tab.run(NAMES)) == 9
     choose(tab, "search", "Legacy billing-1")
     assert tab.run(NAMES) == ["statefulset/billing"]
     choose(tab, "search", "")
@@ -71,7 +71,7 @@ def test_a_long_table_comes_in_batches_and_many_priorities_share_bars(tab, show,
     show("--snapshot", saved(tmp_path / "s", objects.namespace("shop"), *pods, *others))
     assert len(tab.run(NAMES)) == 200
     tab.run("document.getElementById('more').click()")
-    assert len(tab.run(NAMES)) == 250
+    assert len(tab.run(NAMES)) == 250 + 49  # all the others but the one at 0 fall behind
     assert len(tab.run(CHART)) <= 20
 
 

@@ -7,6 +7,7 @@ from tests.support.commands import ON_EXAMPLES, answer, error_of, podrank, saved
 from tests.support.ranks import BATCH, NEVER, POLICY, PREEMPT, PROD, REASON, TIER, rank_of
 
 PREEMPTING = {"preemptionPolicy": {"default": PREEMPT}}
+THROUGH_PODRANK = ("--preempt-for", "default-scheduler")
 CLUSTER = (objects.namespace("shop", enabled=False), objects.namespace("legacy", enabled=False))
 
 
@@ -37,9 +38,72 @@ def test_the_classic_outage_is_named_with_its_cause(preview):
         "untilRestarted": False,
         "unguarded": 0,
         "guards": ["NotOptedIn"],
+        "exposed": 1,
     }
     assert report["by_name"]["web"]["effects"] == ["PossibleVictim", "NewPreemptor", "Raised"]
     assert report["by_name"]["web"]["risk"]["untilRestarted"]
+
+
+@pytest.fixture
+def printed(tmp_path):
+    def run(*manifests, policy=None, flags=()):
+        snapshot, rules = saved(tmp_path / "s", *CLUSTER, *manifests), saved(tmp_path / "p", policy or {})
+        return podrank(
+            "preview", "--snapshot", snapshot, "--policy", rules, "--opt-in", "shop", *flags
+        ).stdout
+
+    return run
+
+
+def test_a_pod_is_called_guarded_only_where_the_guards_bind(printed):
+    pods = running("web", "shop"), running("db", "legacy")
+    alone = printed(*pods, policy=PREEMPTING)
+    assert "2 running pods would be newly at risk" in alone
+    assert "not enforced (NotOptedIn)" in alone
+    through_podrank = printed(*pods, policy=PREEMPTING, flags=THROUGH_PODRANK)
+    assert "Nothing gets worse" in through_podrank
+    assert "9500 preempts" in through_podrank
+
+
+def test_the_headline_counts_a_database_that_loses_preemption_and_its_lead(printed):
+    database = running("db", "shop", priority_class="high", priority=1000)
+    headline = printed(objects.priority_class("high", 1000), database, running("web", "shop")).splitlines()[2]
+    assert headline == (
+        "1 workload would lose preemption, such as shop/pod/db. "
+        "1 workload would no longer outrank another, such as shop/pod/db."
+    )
+
+
+def test_the_headline_counts_a_pod_that_waiting_pods_would_get_ahead_of(printed):
+    pods = running("prod", "legacy"), running("web", "shop")
+    assert "Nothing gets worse" in printed(*pods)
+    waiting = objects.pod("more", "shop", cpu=1, priority=0)
+    assert "1 pod could lose room to waiting pods on a restart, such as legacy/pod/prod." in printed(
+        *pods, waiting
+    )
+
+
+def test_placeholders_are_out_of_reach_only_where_podrank_does_not_preempt(printed):
+    spare = (
+        objects.priority_class("spare", -1),
+        running("spare", "legacy", priority_class="spare", priority=-1),
+    )
+    alone = printed(*spare, running("web", "shop"))
+    assert "1 workload would lose preemption" in alone
+    assert "no longer displace the 1 running pod of negative priority" in alone
+    assert "Nothing gets worse" in printed(*spare, running("web", "shop"), flags=THROUGH_PODRANK)
+
+
+def test_a_pod_that_preempts_through_podrank_today_does_not_change(preview):
+    reason = {REASON: "the tier; PreemptLowerPriority by label, through podrank; came with no class"}
+    stored = {"priority_class": PROD[0], "priority": 9500, "preemptionPolicy": NEVER}
+    pod = running("web", "shop", labels={POLICY: PREEMPT}, annotations=reason, **stored)
+    assert preview(pod, flags=("--opt-in", "shop", *THROUGH_PODRANK))["changes"] == []
+
+
+def test_one_huge_name_does_not_widen_every_row(printed):
+    pods = [running(f"p{number}", "shop") for number in range(20)]
+    assert len(printed(running("a" * 2**20, "shop"), *pods, policy=PREEMPTING)) < 50_000
 
 
 def test_by_default_nobody_is_at_risk_but_the_label_is_pointed_out(preview):
@@ -63,17 +127,20 @@ def test_lowering_a_workload_exposes_it_to_a_preemptor_that_does_not_change(prev
     assert (web["victimsToday"], rank_of({"spec": web["after"]})) == (1, BATCH)
 
 
-def test_the_extender_lets_go_only_what_a_budget_can_spare(preview):
+@pytest.mark.parametrize(("flags", "exposed"), [((), 3), (THROUGH_PODRANK, 1)])
+def test_the_guards_let_go_only_what_a_budget_can_spare(preview, flags, exposed):
     labels = {"app": "db", TIER: "koord-free"}
     status = {"disruptionsAllowed": 1, "desiredHealthy": 2}
     report = preview(
         running("web", "shop", labels={POLICY: PREEMPT}),
         *(running(f"db-{n}", "shop", ("StatefulSet", "db"), labels=labels) for n in range(3)),
         objects.pdb("db", "shop", selector={"app": "db"}, status=status),
+        flags=("--opt-in", "shop", *flags),
     )
     first = report["changes"][0]
     assert (first["pods"], first["risk"]["unguarded"]) == (["db-0", "db-1", "db-2"], 1)
     assert first["risk"]["guards"] == ["DisruptionBudget"]
+    assert first["risk"]["exposed"] == exposed
 
 
 def test_pods_are_grouped_by_deployment_and_by_cron_job_even_between_its_runs(preview):

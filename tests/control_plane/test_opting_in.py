@@ -2,16 +2,22 @@
 
 import json
 import subprocess
+from functools import partial
 
 import pytest
 
 from sandbox import objects
 from sandbox.kube import ApiError
 from sandbox.objects import pod, priority_class, quota
+from sandbox.podrank import OWN_NAMESPACE
 from sandbox.registration import install_admission_policy
 from sandbox.waiting import wait_for
+from tests.support.commands import answer
 from tests.support.live import existing, refusal, registered_webhook, wait_for_class, wait_for_rank
 from tests.support.ranks import NEVER, OWN_POLICY, OWN_TIER, PENDING, PREEMPT, REASON, UNRANKED, rank_of
+from webhook.cli.connection import Connection
+from webhook.cli.doctor.admission import check_managed_names
+from webhook.cli.doctor.installation import discover
 
 PREEMPT_FOR = "--preempt-for=default-scheduler"
 HIGH, MANAGED_HIGH = ("high", 1000, PREEMPT), ("podrank.high.1000.never", 1000, NEVER)
@@ -230,3 +236,64 @@ def test_a_pod_that_may_preempt_is_stored_as_never(kube, new_namespace):
     stored = kube.create(pod("a", new_namespace(), priority_class="high", labels=MAY_PREEMPT))
     assert rank_of(stored) == MANAGED_HIGH
     assert "through podrank" in stored["metadata"]["annotations"][REASON]
+
+
+def test_preview_and_doctor_find_a_policy_that_refuses_the_managed_names(
+    control_plane, kube, new_namespace, opted_in
+):
+    kube.create(pod("db", namespace := new_namespace(enabled=False), priority_class="high"))
+    if opted_in:
+        kube.patch(objects.namespace(namespace), {"metadata": {"labels": objects.OPT_IN}})
+    known_names = objects.ref("ValidatingAdmissionPolicy", "known-names") | {
+        "spec": {
+            "matchConstraints": {
+                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+                "resourceRules": [
+                    {
+                        "apiGroups": [""],
+                        "apiVersions": ["v1"],
+                        "operations": ["CREATE"],
+                        "resources": ["pods"],
+                    }
+                ],
+            },
+            "validations": [{"expression": "object.spec.?priorityClassName.orValue('high') == 'high'"}],
+        }
+    }
+    binding = objects.ref("ValidatingAdmissionPolicyBinding", "known-names") | {
+        "spec": {"policyName": "known-names", "validationActions": ["Deny"]}
+    }
+    advice = "allow podrank.high.1000.never wherever it allows high"
+    flags = (
+        "preview",
+        f"--kubeconfig={control_plane.kubeconfig}",
+        PREEMPT_FOR,
+        "--opt-in",
+        namespace,
+        "-n",
+        namespace,
+    )
+    assert answer(*flags)["conflicts"] == []
+    with existing(kube, known_names, binding):
+        [conflict] = wait_for(lambda: answer(*flags)["conflicts"], "the policy")
+        assert (conflict["kind"], conflict["name"]) == ("AdmissionPolicy", namespace)
+        assert "known-names" in conflict["message"]
+        assert advice in conflict["message"]
+        if opted_in:
+            [finding] = Connection(control_plane.kubeconfig).run(partial(doctor_findings, namespace))
+            assert finding.status == "failure"
+            assert "podrank.high.1000.never wherever it allows high" in finding.fix
+
+
+async def doctor_findings(namespace, api):
+    return [finding async for finding in check_managed_names(await discover(api, OWN_NAMESPACE), namespace)]
+
+
+def test_the_probe_label_spares_only_a_dry_run(kube, namespace, opted_in):
+    manifest = pod(
+        "a", namespace, priority_class="podrank.koord-mid.7500.preempt", labels={"podrank.io/probe": "true"}
+    )
+    assert rank_of(kube.create(manifest, dry_run=True)) == ("podrank.koord-mid.7500.preempt", 7500, PREEMPT)
+    assert rank_of(kube.create(manifest)) == (
+        ("podrank.koord-mid.7500.never", 7500, NEVER) if opted_in else UNRANKED
+    )

@@ -18,7 +18,7 @@ COMMANDS = {
     "doctor": ("doctor", "Check an installation, and say how to mend it."),
     "serve": ("serve", "Run the admission webhook, which ranks each new pod."),
     "decide": ("serve", "Run the sidecar, which judges and carries out preemption."),
-    "policy": ("policy", "Check a policy file, or print its schema."),
+    "policy": ("policy", "Write a first policy, check one, or print the schema."),
     "certificate": ("certificate", "Issue a scheduler's client certificate, or change the CA."),
 }
 """Each one's module in `commands`, and its line in the help."""

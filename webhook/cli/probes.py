@@ -9,20 +9,13 @@ from webhook.cluster.errors import ClusterError
 from webhook.cluster.paths import object_path
 from webhook.model import names
 from webhook.model.kinds import PODS
+from webhook.preview.report import Swap
 
 CALL_SECONDS = 40
 """Past the longest timeout that a webhook may have, so that the API server's own error arrives."""
 MOST_SWAPS = 50
 """Each costs up to two dry runs."""
 _AT_ONCE = 5
-
-
-class Swap(NamedTuple):
-    """A pod in `namespace` that names `original` would be stored with `managed`."""
-
-    namespace: str
-    original: str
-    managed: str
 
 
 class SwapResults(NamedTuple):

@@ -1,7 +1,7 @@
 """Compares what pods have stored today with what their replacements would be given."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from webhook.model import names
 from webhook.model.namespace import named_namespace
@@ -10,21 +10,20 @@ from webhook.model.quantity import add_into
 from webhook.model.text import counted
 from webhook.policy import rank
 from webhook.policy.catalog import PrioritySpec
+from webhook.policy.managed import base_in
 from webhook.policy.ranker import Ranker
-from webhook.preview.guards import Guards
-from webhook.preview.order import Order
 from webhook.preview.conflicts import find_conflicts
 from webhook.preview.exposure import Exposure
+from webhook.preview.guards import Guards
+from webhook.preview.order import Order
 from webhook.preview.origins import Origins
-from webhook.preview.report import Change, Effect, Level, Rank, Report
+from webhook.preview.report import Change, Effect, Level, Rank, Report, Swap
 from webhook.preview.workloads import Workload, find_workloads
 
 _DANGER = {effect: position for position, effect in enumerate(Effect)}
 
 
-def preview(
-    guards: Guards, origins: Origins, opting_in: Collection[str], only: str | None = None
-) -> Report:
+def preview(guards: Guards, origins: Origins, opting_in: Collection[str], only: str | None = None) -> Report:
     """Labels `opting_in` in the store. `only` keeps one namespace's workloads and their victims."""
     ranker, namespaces = guards.ranker, guards.ranker.store.namespaces
     for name in opting_in:
@@ -47,6 +46,7 @@ def preview(
         tuple(find_conflicts([each for each in workloads if only in (None, each.namespace)], ranker)),
         tuple(_notes(workloads, ranker, opting_in, only)),
         _levels(workloads),
+        _swaps(each for each in workloads if only in (None, each.namespace)),
     )
 
 
@@ -99,6 +99,15 @@ def _danger(change: Change) -> tuple[int, ...]:
     exposed = (not risk.exposed, -risk.unguarded, risk.until_restarted, -risk.pods) if risk else (0, 0, 0, 0)
     lost = change.victims_today if Effect.LOSES_PREEMPTION in change.effects else 0
     return (_DANGER[change.effects[0]], *exposed, -change.new_victims, -lost, -len(change.pods))
+
+
+def _swaps(workloads: Iterable[Workload]) -> tuple[Swap, ...]:
+    swaps = {
+        Swap(each.namespace, each.ask.class_name, each.after.class_name)
+        for each in workloads
+        if each.after and each.after.class_name != each.before.class_name and base_in(each.after.class_name)
+    }
+    return tuple(sorted(swaps))
 
 
 def _levels(workloads: Sequence[Workload]) -> tuple[Level, ...]:

@@ -82,7 +82,7 @@ class Exposure:
         return any(namespace in pool.namespaces for pool in pools)
 
     def _assess(self, victims: Sequence[Workload], threats: Sequence[_Pool]) -> None:
-        """`threats` come highest first. What the guards refuse the highest of a sort, they refuse the rest."""
+        """`threats` come highest first. What the guards refuse the highest of a sort, they refuse all."""
         strongest: dict[_Sort, Pod] = {}
         for pool in threats:
             strongest.setdefault(pool.sort, pool.preemptor)
@@ -94,7 +94,9 @@ class Exposure:
             verdicts = {sort: self._guards.verdicts(pod, pods, lowered_to) for sort, pod in strongest.items()}
             exposed = {sort: found[ALLOWED] if sort[0] else len(pods) for sort, found in verdicts.items()}
             taken.update(exposed)
-            real = tuple(sort for sort, found in verdicts.items() if exposed[sort] or PASSING_GUARDS & set(found))
+            real = tuple(
+                sort for sort, found in verdicts.items() if exposed[sort] or PASSING_GUARDS & set(found)
+            )
             if not real:
                 continue
             if real not in summaries:

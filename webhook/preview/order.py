@@ -40,5 +40,5 @@ class Order:
         return self._inverted_by.get(_move(workload), "")
 
     def jumped_by(self, workload: Workload) -> str:
-        """A workload whose waiting pods would newly be first to the room that it frees on a restart, or ""."""
+        """A workload whose waiting pods would newly be first to its room on a restart, or ""."""
         return self._jumped_by.get(_move(workload), "") if workload.evictable else ""

@@ -103,6 +103,14 @@ class Level(Wire):
     after: dict[str, int]
 
 
+class Swap(Wire, order=True):
+    """A pod in `namespace` that names `original` would be stored with the class `managed`."""
+
+    namespace: str
+    original: str
+    managed: str
+
+
 class Report(Wire):
     """A whole preview."""
 
@@ -114,3 +122,5 @@ class Report(Wire):
     conflicts: tuple[Conflict, ...]
     notes: tuple[str, ...]
     levels: tuple[Level, ...]
+    swaps: tuple[Swap, ...]
+    """Those that no pod has been through yet."""

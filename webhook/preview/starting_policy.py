@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterable, Iterator
 
 from webhook.model.names import HIGHEST_USER_PRIORITY, PREEMPT, SYSTEM_CLASS_PREFIX
+from webhook.model.pod import Pod
 from webhook.model.priority_class import PriorityClass
 from webhook.model.store import Store
 from webhook.policy.catalog import Catalog
+from webhook.policy.effective import is_tier
 from webhook.policy.managed import base_in
 from webhook.policy.schema import DEFAULT_TIERS, Policy
 
@@ -31,6 +33,10 @@ def starting_policy(store: Store, exempt_namespaces: frozenset[str]) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
 
 
+def is_ranked_by_tier(pod: Pod, catalog: Catalog) -> bool:
+    return base_in(pod.ask.class_name) is not None and is_tier(pod.ask.class_name, catalog)
+
+
 _VICTIMS = (
     "victims:",
     "  disruptionBudgets: Strict # never broken; Prefer breaks one if nothing else makes room",
@@ -50,15 +56,15 @@ def _heading(own: list[PriorityClass]) -> Iterator[str]:
 def _priority(catalog: Catalog, own: list[PriorityClass]) -> Iterator[str]:
     floor = catalog.unnamed.value
     yield "priority:"
-    yield f"  # Pods that name no class stay at {floor}. With true, they are ranked by the label podrank.io/tier,"
-    yield f"  # a rule's defaultClass or else {'the global default' if floor else 'their QoS'}."
+    yield f"  # Pods that name no class stay at {floor}. With true, they are ranked by the label"
+    yield f"  # podrank.io/tier, a rule's defaultClass or else {'the global default' if floor else 'their QoS'}."
     yield "  enabled: false"
     above = [each.value for each in own if each.value > floor and each.name not in DEFAULT_TIERS]
     if not above or min(above) > max(DEFAULT_TIERS.values()):
         return
     step = (min(above) - floor) // (len(DEFAULT_TIERS) + 1)
     if not step:
-        yield f"  # No four tiers fit between {floor} and your class at {min(above)}, so they would overtake it."
+        yield f"  # No four tiers fit between {floor} and your class at {min(above)}: they would pass it."
         return
     tiers = sorted(DEFAULT_TIERS, key=DEFAULT_TIERS.__getitem__)
     yield "  # The default tiers would then overtake your classes. These stay below them:"
@@ -83,7 +89,7 @@ def _rules(platform: list[str]) -> Iterator[str]:
         yield "      matchExpressions:"
         yield f"        - {{key: kubernetes.io/metadata.name, operator: In, values: {_list(platform)}}}"
     yield "  - name: tenants"
-    yield f"    maxPriority: {HIGHEST_USER_PRIORITY} # any class but the system-* ones, which pass every guard"
+    yield f"    maxPriority: {HIGHEST_USER_PRIORITY} # any class but system-*, which passes every guard"
 
 
 def _list(names: Iterable[str]) -> str:

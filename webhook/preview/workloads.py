@@ -8,11 +8,11 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from webhook.model.names import NEVER, PREEMPT
-from webhook.policy.preemption_policy import BY_DEFAULT
+from webhook.model.names import LONGEST_NAME, NEVER, PREEMPT
 from webhook.model.pod import Pod
 from webhook.model.priority_request import TIER_GUESS, PriorityRequest
 from webhook.policy.catalog import PrioritySpec
+from webhook.policy.preemption_policy import BY_DEFAULT
 from webhook.policy.rank import THROUGH_PODRANK, Rank, Refusal
 from webhook.policy.ranker import Ranker
 from webhook.preview.origins import Origins
@@ -40,9 +40,10 @@ class Workload:
     reach_after: float = -math.inf
     missing_class: str = ""
 
-    @property
+    @cached_property
     def title(self) -> str:
-        return f"{self.namespace}/{self.kind.lower()}/{self.name}"
+        """Other workloads' rows repeat it, and a name in a file may be of any length."""
+        return "/".join(part[:LONGEST_NAME] for part in (self.namespace, self.kind.lower(), self.name))
 
     @cached_property
     def after(self) -> PrioritySpec | None:
@@ -129,6 +130,8 @@ def find_workloads(ranker: Ranker, origins: Origins) -> list[Workload]:
                 workload.missing_class = ask.class_name
             else:
                 workload.ranked = ranked = ranker.rank(ask, terms, group=ranker.group_rank(sample))
-                workload.reach_after = reach(ranked.fields, ranked.reason, served) if isinstance(ranked, Rank) else -math.inf
+                workload.reach_after = (
+                    reach(ranked.fields, ranked.reason, served) if isinstance(ranked, Rank) else -math.inf
+                )
         workloads.append(workload)
     return sorted(workloads, key=lambda each: (each.title, each.before.priority, each.before.class_name))

@@ -1,17 +1,26 @@
 """`podrank preview`."""
 
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
-from webhook.cli.connection import Context, Kubeconfig
-from webhook.cli.options import OWN_NAMESPACE, ClusterPolicy, Form, Output, OwnNamespace, Snapshot
+from webhook.cli.connection import AsGroups, AsUser, Connection, Context, Kubeconfig, find_connection
+from webhook.cli.options import OWN_NAMESPACE, ClusterPolicy, Form, Output, OwnNamespace, PreemptFor, Snapshot
+from webhook.cli.preview.page import render_page
+from webhook.cli.preview.reading import KINDS, check_snapshot, namespaces_in
+from webhook.cli.preview.text import print_report
+from webhook.cli.probes import try_swaps, what_to_allow
+from webhook.cli.source import open_source
 from webhook.cli.terminal import emit, fail, warn
-
-if TYPE_CHECKING:
-    from webhook.model.store import Store
+from webhook.model.text import counted, nearest
+from webhook.preview import analysis
+from webhook.preview.guards import Guards
+from webhook.preview.origins import Origins
+from webhook.preview.report import OTHER_POLICY, Conflict, Report
 
 app = typer.Typer()
 
@@ -24,6 +33,7 @@ def preview(
     ] = None,
     opt_in_all: Annotated[bool, typer.Option("--opt-in-all", help="The same for every namespace.")] = False,
     policy: ClusterPolicy = None,
+    preempt_for: PreemptFor = None,
     namespace: Annotated[
         str | None,
         typer.Option("--namespace", "-n", metavar="NAME", help="Show only its workloads and their victims."),
@@ -38,20 +48,15 @@ def preview(
     snapshot: Snapshot = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    as_user: AsUser = None,
+    as_groups: AsGroups = None,
     own_namespace: OwnNamespace = OWN_NAMESPACE,
     output: Output = Form.TABLE,
 ) -> None:
     """Show what a policy or an opt-in would do.
 
-    It names who would change rank, be refused or become a victim.
+    It names who would change rank, be refused, become a victim, lose preemption or fall behind.
     """
-    from webhook.cli.preview.text import print_report
-    from webhook.cli.source import open_source
-    from webhook.model.kinds import ALL_KINDS, NODES
-    from webhook.preemption.state.cluster import Cluster
-    from webhook.preview import analysis
-    from webhook.preview.origins import Origins
-
     if html and html.resolve() in [each.resolve() for each in (snapshot, policy, kubeconfig) if each]:
         fail(f"--html would overwrite {html}, which is an input")
     origins, now = Origins(), datetime.now(UTC)
@@ -61,25 +66,28 @@ def preview(
         kubeconfig=kubeconfig,
         context=context,
         own_namespace=own_namespace,
-        kinds=[kind for kind in ALL_KINDS if kind is not NODES],
+        as_user=as_user,
+        as_groups=as_groups,
+        preempt_for=preempt_for,
+        kinds=KINDS,
         pods=origins.pods,
     )
     if snapshot:
-        _check_snapshot(source.store, snapshot)
-    cluster = Cluster(source.store, source.policy, own_namespace)
-    known = {each.name for each in source.store.namespaces} | {pod.namespace for pod in source.store.pods}
+        check_snapshot(source.store, snapshot)
+    guards = Guards(source.store, source.policy, own_namespace, source.preempt_for, now.timestamp())
+    known = namespaces_in(source.store)
     asked = {name.strip() for names in opt_in or () for name in names.split(",")} - {""}
     only = None if everywhere else namespace
     _check_namespaces({*asked, *filter(None, [only])}, known)
-    for name in sorted(asked & cluster.ranker.exempt_namespaces):
+    for name in sorted(asked & guards.ranker.exempt_namespaces):
         warn(f"podrank never touches {name}, even if it opts in")
-    opting_in = (known if opt_in_all else asked) - cluster.ranker.exempt_namespaces
+    opting_in = (known if opt_in_all else asked) - guards.ranker.exempt_namespaces
 
-    report = analysis.preview(cluster, origins, opting_in, now.timestamp(), only)
+    report = analysis.preview(guards, origins, opting_in, only)
+    if report.swaps and not snapshot:
+        report = _with_other_policies(report, find_connection(kubeconfig, context, as_user, as_groups))
     title = f"{source.name}, under {source.policy_name}"
     if html:
-        from webhook.cli.preview.page import render_page
-
         try:
             html.write_text(render_page(report, title, f"{now:%Y-%m-%d %H:%M} UTC"), "utf-8", "replace")
         except OSError as error:
@@ -90,18 +98,20 @@ def preview(
         emit(report, output)
 
 
-def _check_snapshot(store: "Store", path: Path) -> None:
-    """A kind that was left out of `kubectl get` must not read as "nothing is at risk"."""
-    if not len(store.pods):
-        fail(f"{path} holds no pods; add pods and -A to the kubectl command that made it")
-    if absent := sorted({pod.namespace for pod in store.pods} - {each.name for each in store.namespaces}):
-        more = f" and {len(absent) - 1:,} more" if absent[1:] else ""
-        warn(f"{path} lacks the Namespace {absent[0]}{more}, so no opt-in label or other label is seen there")
+def _with_other_policies(report: Report, connection: Connection) -> Report:
+    refused, untried = connection.run(lambda api: try_swaps(api, report.swaps))
+    if untried:
+        why = untried[min(untried)]
+        warn(f"could not try {counted(len(untried), 'managed name')} on other admission policies: {why}")
+    conflicts = []
+    for namespace, alike in groupby(sorted(refused), lambda swap: swap.namespace):
+        swaps = list(alike)
+        message = f"A dry-run pod was refused: {refused[swaps[0]]}. {what_to_allow(swaps)}"
+        conflicts.append(Conflict(OTHER_POLICY, namespace, message))
+    return replace(report, conflicts=(*conflicts, *report.conflicts))
 
 
 def _check_namespaces(names: set[str], known: set[str]) -> None:
-    from webhook.model.text import nearest
-
     for name in sorted(names - known):
         close = nearest(name, known)
         fail(f"there is no namespace {name}" + (f"; did you mean {close}?" if close else ""))

@@ -6,12 +6,13 @@ import msgspec
 
 from webhook.cli.doctor.findings import Finding, failure, listed, ok, warning
 from webhook.cli.doctor.installation import Installation
-from webhook.cli.probes import Swap, dry_run_pod, try_swaps, what_to_allow
-from webhook.model.priority_request import PriorityRequest
-from webhook.policy.rank import Rank
+from webhook.cli.probes import dry_run_pod, try_swaps, what_to_allow
 from webhook.cluster.errors import ClusterError
 from webhook.model import names
+from webhook.model.priority_request import PriorityRequest
 from webhook.policy.managed import base_in
+from webhook.policy.rank import Rank
+from webhook.preview.report import Swap
 
 NAMESPACES_TRIED = 5
 """A namespace's own quotas or policies may refuse the pod, which says nothing about podrank."""

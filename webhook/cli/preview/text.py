@@ -25,9 +25,7 @@ def print_report(report: Report, source: str, limit: int) -> None:
     refused = [change for change in report.changes if change.after is None]
     changed = [change for change in report.changes if change.after and change.effects != (Effect.VICTIM,)]
     changed.sort(key=lambda change: -change.new_victims)
-    section(
-        "Possible victims", "NAMESPACE,WORKLOAD,PODS,PRIORITY,GUARDS,AT RISK", victims, _victim
-    )
+    section("Possible victims", "NAMESPACE,WORKLOAD,PODS,PRIORITY,GUARDS,AT RISK", victims, _victim)
     section("Refused", "NAMESPACE,WORKLOAD,PODS,WHY", refused, lambda each: (*_who(each), each.reason))
     section("Changes of rank or order", "NAMESPACE,WORKLOAD,PODS,TODAY,AFTER,WHY", changed, _changed)
     section(

@@ -83,7 +83,9 @@ def what_gets_worse(report: Report) -> list[str]:
         found.append(f"{counted(total.inverted, 'workload')} would no longer outrank another, {example}.")
     if total.lose_room:
         example = such_as(lambda each: each.jumped_by)
-        found.append(f"{counted(total.lose_room, 'pod')} could lose room to waiting pods on a restart, {example}.")
+        found.append(
+            f"{counted(total.lose_room, 'pod')} could lose room to waiting pods on a restart, {example}."
+        )
     return found
 
 
@@ -94,7 +96,11 @@ def headline(report: Report) -> str:
 def scope(report: Report) -> str:
     shown, more = report.opting_in[:5], len(report.opting_in) - 5
     opting = f"; opting in {', '.join(shown)}" if shown else ""
-    who = f"podrank preempts for {', '.join(report.preempt_for)}" if report.preempt_for else "the scheduler preempts"
+    who = (
+        f"podrank preempts for {', '.join(report.preempt_for)}"
+        if report.preempt_for
+        else "the scheduler preempts"
+    )
     return (
         f"{counted(report.pods, 'pod')} in {counted(report.workloads, 'workload')}"
         f"{opting}{f' and {more:,} more' if more > 0 else ''}; {who}"
