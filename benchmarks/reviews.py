@@ -23,7 +23,7 @@ ORDINARY_VARIABLES = 32
 
 
 def _generated(seed: int) -> Manifest:
-    labels = {names.TIER: random.Random(seed).choice(("koord-prod", "koord-mid", "koord-batch"))}
+    labels = {names.KOORDINATOR_TIER: random.Random(seed).choice(("koord-prod", "koord-mid", "koord-batch"))}
     workload = Workload("store", "web", 1, 500, 512, "", 0, names.PREEMPT, labels, ORDINARY_VARIABLES)
     owner = "00000000-0000-4000-8000-000000000001"
     time = objects.timestamp(BUILT)

@@ -1,6 +1,7 @@
 """Applies the shipped admission configuration, pointed at a podrank on loopback."""
 
 import base64
+from collections.abc import Sequence
 
 import yaml
 
@@ -20,13 +21,14 @@ def shipped(kind: str) -> list[Manifest]:
     return [document for document in documents if document and document["kind"] == kind]
 
 
-def register_webhook(kube: Kube, server: Podrank) -> Manifest:
+def register_webhook(kube: Kube, server: Podrank, leaving_out: Sequence[str] = ()) -> Manifest:
     """Returns the configuration once the API server calls `server`. Replaces an earlier one."""
     [configuration] = shipped("MutatingWebhookConfiguration")
     bundle = base64.b64encode((server.cert_dir / "ca.crt").read_bytes()).decode()
     for webhook in configuration["webhooks"]:
         path = webhook["clientConfig"]["service"]["path"]
         webhook["clientConfig"] = {"url": server.url + path, "caBundle": bundle}
+        _leave_out(webhook, leaving_out)
     kube.apply(configuration, force=True)
     kube.apply(objects.namespace(CANARY_NAMESPACE))
     canary = objects.pod("canary", CANARY_NAMESPACE)
@@ -40,7 +42,16 @@ def register_webhook(kube: Kube, server: Podrank) -> Manifest:
     return configuration
 
 
-def install_admission_policy(kube: Kube) -> None:
-    """The shipped ValidatingAdmissionPolicy. It takes effect about a second later."""
-    for manifest in shipped("ValidatingAdmissionPolicy") + shipped("ValidatingAdmissionPolicyBinding"):
-        kube.apply(manifest)
+def install_admission_policy(kube: Kube, leaving_out: Sequence[str] = ()) -> None:
+    """The shipped ValidatingAdmissionPolicies. They take effect about a second later."""
+    for policy in shipped("ValidatingAdmissionPolicy"):
+        _leave_out(policy["spec"]["matchConstraints"], leaving_out)
+        kube.apply(policy)
+    for binding in shipped("ValidatingAdmissionPolicyBinding"):
+        kube.apply(binding)
+
+
+def _leave_out(matching: Manifest, namespaces: Sequence[str]) -> None:
+    if namespaces:
+        term = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": list(namespaces)}
+        matching.setdefault("namespaceSelector", {}).setdefault("matchExpressions", []).append(term)

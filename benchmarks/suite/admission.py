@@ -71,7 +71,7 @@ def _beside_peers(run: Run, review: Manifest, podrank: Podrank) -> Iterator[Row]
         loads = _loads(run, review, podrank, opa)
         loads["empty"] = Load(f"{empty.url}/", loads["OPA"].bodies, "allowed", loads["OPA"].seconds)
         ours, theirs, ceiling = race(run, 5, loads).values()
-        yield Row("Admissions", ours.per_second, "/s", "OPA", theirs.per_second, at_least=4, charted=True)
+        yield Row("Admissions", ours.per_second, "/s", "OPA", theirs.per_second, at_least=5, charted=True)
         p99, peer_p99 = ours.p99_milliseconds, theirs.p99_milliseconds
         yield Row("Admission p99", p99, "ms", "OPA", peer_p99, at_most=1 / 3, charted=True)
         yield Row("Admissions, beside aiohttp alone", ours.per_second, "/s", "empty", ceiling.per_second)

@@ -59,7 +59,7 @@ class Tenants:
         review, rule = copy.deepcopy(model), self.rule_of[namespace]
         metadata, spec = reviews.pod_of(review)["metadata"], reviews.pod_of(review)["spec"]
         review["request"]["namespace"] = metadata["namespace"] = namespace
-        metadata["labels"].pop(names.TIER, None)
+        metadata["labels"].pop(names.KOORDINATOR_TIER, None)
         asked = default = self.classes[rule["defaultClass"]]
         way = self._chance.choice(("class", "tier", "neither"))
         if way == "class":

@@ -13,16 +13,22 @@ T = TypeVar("T")
 
 
 class RequestKind(Wire):
+    """The kind of the object under review."""
+
     kind: str
     group: str = ""
 
 
 class User(Wire):
+    """Who sent the object to the API server."""
+
     username: str = ""
     groups: tuple[str, ...] | None = None
 
 
 class Request(Wire, Generic[T]):
+    """An AdmissionRequest whose object is read as `T`."""
+
     uid: Annotated[str, msgspec.Meta(max_length=LONGEST_NAME)]
     """The reply repeats it, and a reply that nobody reads stays in memory."""
     kind: RequestKind
@@ -35,18 +41,22 @@ class Request(Wire, Generic[T]):
 
 
 class Review(Wire, Generic[T]):
+    """The envelope around a request."""
+
     api_version: Literal["admission.k8s.io/v1"]
     kind: Literal["AdmissionReview"]
     request: Request[T]
 
 
 class NewMetadata(Metadata[PodAnnotations]):
+    """The metadata of a `NewPod`."""
+
     creation_timestamp: None = msgspec.field(default=None, name="(unread creationTimestamp)")
     deletion_timestamp: None = msgspec.field(default=None, name="(unread deletionTimestamp)")
 
 
 class NewPod(PodJson):
-    """Skips what the API server is about to replace: it may hold a year, such as 0, that Python lacks."""
+    """A pod without what the API server is about to replace, which may hold a year that Python lacks."""
 
     metadata: NewMetadata = cast(NewMetadata, NO_METADATA)
     status: None = msgspec.field(default=None, name="(unread status)")
@@ -66,10 +76,6 @@ class OtherObject(Wire):
     """Any object that podrank leaves alone."""
 
 
-class TooDeep(Unreadable):
-    pass
-
-
 AnyRequest = Request[NewPod] | PodUpdate | Request[OtherObject]
 
 _POD = RequestKind("Pod")
@@ -79,13 +85,11 @@ _as_other = msgspec.json.Decoder(Review[OtherObject]).decode
 
 
 def read_review(body: bytes) -> AnyRequest:
-    """Raises `Unreadable`. The object is typed only where the request creates or updates a pod."""
+    """Raises `Unreadable` or `RecursionError`. Only a pod that is created or updated is typed."""
     try:
         return _typed(body)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Unreadable(f"not an AdmissionReview of admission.k8s.io/v1: {error}") from None
-    except RecursionError:
-        raise TooDeep("the body is nested too deeply") from None
 
 
 def _typed(body: bytes) -> AnyRequest:

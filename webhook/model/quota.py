@@ -28,6 +28,8 @@ class QuotaJson(Wire):
 
 
 class Quota(Record):
+    """A ResourceQuota's scopes: its terms on PriorityClass, and the names of the others."""
+
     namespace: str
     name: str
     class_terms: tuple[Requirement, ...] = ()

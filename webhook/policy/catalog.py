@@ -24,7 +24,7 @@ class PrioritySpec(Record):
 
 
 class BaseClass(Record):
-    """A PriorityClass, a tier, or the lack of both."""
+    """What a pod's priority comes from: a PriorityClass, a tier, or the lack of both."""
 
     name: str
     value: int

@@ -26,7 +26,7 @@ def _about(description: str) -> Meta:
 
 @dataclass_transform(frozen_default=True)
 class Section(msgspec.Struct, rename="camel", frozen=True, forbid_unknown_fields=True, kw_only=True):
-    pass
+    """A part of the policy file."""
 
 
 class PrioritySection(Section):
@@ -74,6 +74,8 @@ class ReservationsSection(Section):
 
 
 class Expression(Section):
+    """One requirement on a namespace's labels."""
+
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: tuple[str, ...] = ()

@@ -64,7 +64,7 @@ def _priority(catalog: Catalog, own: list[PriorityClass]) -> Iterator[str]:
         return
     step = (min(above) - floor) // (len(DEFAULT_TIERS) + 1)
     if not step:
-        yield f"  # No four tiers fit between {floor} and your class at {min(above)}: they would pass it."
+        yield f"  # No four tiers fit between {floor} and your class at {min(above)}."
         return
     tiers = sorted(DEFAULT_TIERS, key=DEFAULT_TIERS.__getitem__)
     yield "  # The default tiers would then overtake your classes. These stay below them:"

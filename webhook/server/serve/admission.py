@@ -10,8 +10,8 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from webhook.admission.outcome import Outcome, Patched, Refused, Unchanged
 from webhook.admission.pods import ASK_FOR_SECOND_ROUND
-from webhook.admission.review import AnyRequest, TooDeep, read_review
-from webhook.cluster.nesting import API_SERVER_DEPTH, pruned
+from webhook.admission.review import AnyRequest, read_review
+from webhook.cluster.nesting import API_SERVER_DEPTH, decode
 from webhook.cluster.watch import Watches
 from webhook.model.errors import Unreadable
 from webhook.model.kinds import ADMISSION_KINDS
@@ -25,7 +25,7 @@ from webhook.server.service import Context, Job, Service
 MAX_BODY_BYTES = 7 * 2**20
 """An UPDATE carries two objects of up to 3 MB each."""
 MAX_PRUNED_BYTES = 2 * 2**20
-"""Pruning holds the event loop. etcd stores at most 1.5 MiB an object by default."""
+"""Pruning is slow. etcd stores at most 1.5 MiB an object by default."""
 
 log = structlog.get_logger()
 
@@ -111,7 +111,7 @@ class Webhook:
     async def mutate(self, http_request: web.Request) -> web.Response:
         began = perf_counter()
         try:
-            request = _read_request(await read_body(http_request, MAX_BODY_BYTES))
+            request = await _read_request(http_request)
             if not self._synced and (cause := self.unready()):
                 raise Failure(503, cause)
             outcome = await self._admitter.admit(request)
@@ -125,7 +125,7 @@ class Webhook:
     async def ask_for_second_round(self, http_request: web.Request) -> web.Response:
         """The webhook entry for pods that a quota keeps on their class; see `admission/pods.py`."""
         try:
-            request = _read_request(await read_body(http_request, MAX_BODY_BYTES))
+            request = await _read_request(http_request)
         except Exception as error:
             return self._failed(error)
         return json_reply(reply_to(request.uid, ASK_FOR_SECOND_ROUND))
@@ -154,14 +154,13 @@ class Webhook:
         return web.Response(text=str(failure), status=failure.status)
 
 
-def _read_request(body: bytes) -> AnyRequest:
+async def _read_request(http_request: web.Request) -> AnyRequest:
     """A pod's `managedFields` may be nested as deeply as its author likes."""
+    body = await read_body(http_request, MAX_BODY_BYTES)
     try:
-        return read_review(body)
-    except TooDeep:
-        if len(body) > MAX_PRUNED_BYTES:
-            raise
-    return read_review(pruned(body, API_SERVER_DEPTH))
+        return await decode(read_review, body, largest=MAX_PRUNED_BYTES, deepest=API_SERVER_DEPTH)
+    except RecursionError:
+        raise Unreadable("the body is nested too deeply") from None
 
 
 def _log_decision(event: str, request: AnyRequest, outcome: Patched | Refused) -> None:
