@@ -27,7 +27,7 @@ from sandbox.podrank import Podrank
 from sandbox.process import LOOPBACK, Process, free_port
 
 LARGE_POD_BYTES = 60_000
-MEGABYTES = 110
+MEGABYTES = 120
 PATCHED = '"JSONPatch"'
 
 

@@ -57,7 +57,7 @@ def _priority(catalog: Catalog, own: list[PriorityClass]) -> Iterator[str]:
     floor = catalog.unnamed.value
     yield "priority:"
     yield f"  # Pods that name no class stay at {floor}. With true, they are ranked by the label"
-    yield f"  # podrank.io/tier, a rule's defaultClass or else {'the global default' if floor else 'their QoS'}."
+    yield f"  # podrank.io/tier, a rule's defaultClass or {'the global default' if floor else 'their QoS'}."
     yield "  enabled: false"
     above = [each.value for each in own if each.value > floor and each.name not in DEFAULT_TIERS]
     if not above or min(above) > max(DEFAULT_TIERS.values()):
