@@ -181,9 +181,18 @@ async def test_watches_that_open_and_end_well_do_not_keep_a_table_fresh(api, scr
         assert watch.lists == 1
 
 
+async def test_changes_still_arrive_while_consistent_reads_fail(api, script):
+    script.will_list(A)
+    script.probe_status = 429
+    script.will_send()
+    script.will_send(event("ADDED", B))
+    async with following(api, NAMESPACES, PATIENT) as watch:
+        await eventually(lambda: names(watch) == ["a", "b"] and watch.failures)
+
+
 async def test_after_a_gap_the_table_is_stale_until_a_watch_has_run_its_course(api, script):
     script.will_list(A)
-    script.probe_status = 504
+    script.probe_status = 403
     script.will_send()
     async with following(api, NAMESPACES, replace(PATIENT, catch_up_seconds=0, grace=1)) as watch:
         await eventually(lambda: watch.synced and not watch.fresh)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 from certs.directory import AUTHORITIES, CERTIFICATE, KEY, write_directory
@@ -46,7 +46,7 @@ class SharedAuthority:
         return cls(api, namespace, stored, read_keyring(stored.data))
 
     async def issue_client(self, name: str, directory: Path | None, secret_name: str | None) -> str:
-        now = datetime.now(UTC)
+        now = self.api.now()
         pair, authorities = self.keyring.issue_client(name, at=now), certificates_pem(self.keyring.trusted)
         places = []
         if secret_name:
@@ -63,7 +63,7 @@ class SharedAuthority:
         return f"Wrote a certificate for {name} to {' and '.join(places)}. Renew it before {until:%Y-%m-%d}."
 
     async def begin_change(self, overlap: timedelta) -> str:
-        keyring = self.keyring.begin_change(at=datetime.now(UTC), overlap=overlap)
+        keyring = self.keyring.begin_change(at=self.api.now(), overlap=overlap)
         secret = CertificateSecret(self.api, self.namespace, DEFAULT_NAME)
         await secret.write(self.stored, keyring_data(keyring), remove=KEYS)
         return (

@@ -19,21 +19,29 @@ class _Metadata(Wire):
 
 
 class ServiceReference(Wire):
+    """The Service through which the API server calls a webhook."""
+
     namespace: str
     name: str
 
 
 class ClientConfig(Wire):
+    """How the API server reaches a webhook, and which CAs it trusts."""
+
     service: ServiceReference | None = None
     ca_bundle: bytes = b""
 
 
 class Webhook(Wire):
+    """One entry of a MutatingWebhookConfiguration."""
+
     name: str
     client_config: ClientConfig
 
 
 class Configuration(Wire):
+    """A MutatingWebhookConfiguration, as it was read."""
+
     metadata: _Metadata
     webhooks: tuple[Webhook, ...] = ()
 

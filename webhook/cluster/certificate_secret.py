@@ -21,7 +21,7 @@ class _Version(Wire):
 
 
 class Stored(Wire):
-    """With no resource version, there is no such Secret."""
+    """A Secret as it was read. With no resource version, there is none."""
 
     metadata: _Version = _Version()
     data: dict[str, bytes] = {}  # noqa: RUF012 (msgspec copies it)
@@ -35,6 +35,8 @@ class Stored(Wire):
 
 
 class CertificateSecret:
+    """One Secret of certificates, by name."""
+
     def __init__(self, api: Api, namespace: str, name: str) -> None:
         self._api, self._name = api, name
         self._collection = resource_path("v1", "secrets", namespace)

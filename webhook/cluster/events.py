@@ -50,6 +50,7 @@ class Events:
         self._api, self._limits, self._clock = api, limits or EventLimits(), clock
         self._queue = EventQueue(self._limits)
         self._emitted = asyncio.Event()
+        self._last_status: int | None = None
 
     def emit(
         self,
@@ -96,10 +97,12 @@ class Events:
         content, settled = series.latest, False
         try:
             await _write(api, series, content)
-            settled = True
+            settled, self._last_status = True, None
         except ClusterError as error:
             settled = error.status in _HOPELESS
-            log.warning("event_not_written", cause=str(error), retrying=not settled)
+            if error.status != self._last_status:  # an outage is logged once
+                log.warning("event_not_written", cause=str(error), retrying=not settled)
+            self._last_status = error.status
         finally:
             if settled:
                 self._queue.written(series, content, self._clock())

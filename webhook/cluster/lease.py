@@ -32,7 +32,7 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class Timing:
-    """The figures of Kubernetes' own controllers."""
+    """A Lease's intervals, in seconds. They are those of Kubernetes' own controllers."""
 
     duration: int = 15
     """How long the others wait after the last renewal that they saw."""

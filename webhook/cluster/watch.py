@@ -103,12 +103,9 @@ class Watch(Generic[R]):
         try:
             if self._position is None:
                 self._position = await self._list(api)
-                proven = True
-            else:
-                await self._probe(api, self._position.api_version)
-                proven = self._caught_up
-            if proven:
                 self._trust_until(began + pace.watch_seconds + pace.grace)
+            else:
+                await self._confirm(api, self._position)
             await self._follow(api, self._position)
         except ClusterError as error:
             if not (self.kind.custom and error.status == 404):
@@ -129,6 +126,21 @@ class Watch(Generic[R]):
         position = await list_into(api, self.kind, self.table, paging=self._pace.paging)
         self.synced = True
         return position
+
+    async def _confirm(self, api: Api, position: Listed) -> None:
+        """Extends the trust in a table that has kept up, if its API server has too."""
+        began = time.monotonic()
+        try:
+            await self._probe(api, position.api_version)
+        except ClusterError as error:
+            if error.status == 429 or error.status >= 500:
+                # A server that is only overloaded still tells of changes, and admission uses a stale table.
+                self._caught_up = False
+                await self._follow(api, position)
+            raise
+        if self._caught_up:
+            self._trust_until(began + self._pace.watch_seconds + self._pace.grace)
+            self._retry, self._last_failure = self._pace.first_retry, ""
 
     async def _probe(self, api: Api, api_version: str) -> None:
         """A consistent list of one absent name: the cheapest call that needs etcd, and no further right."""
@@ -161,8 +173,6 @@ class Watch(Generic[R]):
         self._caught_up = -0.1 * seconds <= lateness <= pace.grace
         if lateness < -0.1 * seconds:
             await self._back_off()  # or a proxy that closes every watch would make this spin
-        else:
-            self._retry, self._last_failure = pace.first_retry, ""
 
     def _apply(self, event: _Event) -> str:
         """Returns the event's resource version."""

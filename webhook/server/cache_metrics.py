@@ -9,6 +9,8 @@ from webhook.cluster.watch import Watches
 
 
 class CacheMetrics(Collector):
+    """A Prometheus collector for the size and health of each watched table."""
+
     def __init__(self, watches: Watches) -> None:
         self._watches = watches
 

@@ -22,6 +22,8 @@ Job = Callable[[], Coroutine[Any, Any, None]]
 
 @dataclass(frozen=True)
 class Context:
+    """What a service is built from."""
+
     policy: PolicyFile
     api: Api | None = None
     """None when `store` was filled from a snapshot."""
@@ -34,6 +36,8 @@ class Context:
 
 @dataclass(frozen=True)
 class Service:
+    """An application to serve, its readiness, and its background jobs."""
+
     app: web.Application
     unready: Callable[[], str | None]
     """Why the service cannot answer yet, or None if it can."""

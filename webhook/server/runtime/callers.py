@@ -15,10 +15,12 @@ from webhook.server.http import Failure, error_reply
 
 
 class InvalidTokens(Exception):
-    """The message never quotes the file."""
+    """A token file that cannot be used. The message never quotes it."""
 
 
 class Callers:
+    """The certificate names and tokens that are let in, and the check of each request."""
+
     def __init__(self, names: Iterable[str], registry: CollectorRegistry) -> None:
         self._names = frozenset(names)
         self._token_digests: frozenset[bytes] = frozenset()

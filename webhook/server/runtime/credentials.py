@@ -19,7 +19,7 @@ log = structlog.get_logger()
 
 
 class SourceHealth:
-    """Says when a source of credentials goes bad: once in the log, and for as long as it lasts in a gauge."""
+    """The state of one source of credentials. A fault is logged once, and shown in a gauge while it lasts."""
 
     def __init__(self, name: str, failing: Gauge) -> None:
         self._name, self._failing = name, failing.labels(name)

@@ -69,6 +69,8 @@ async def run(settings: Settings, build: Callable[[Context], Service]) -> None:
 
 
 class _Process:
+    """A running server: its two ports and its jobs."""
+
     def __init__(
         self, settings: Settings, context: Context, credentials: Credentials, service: Service
     ) -> None:

@@ -14,11 +14,13 @@ _SCHEDULER_NAME = re.compile(r"[^\s,]+")
 
 
 class CannotStart(Exception):
-    """The message names the flag or file at fault, and the fix."""
+    """A fault at start-up. The message names the flag or file, and the fix."""
 
 
 @dataclass(frozen=True)
 class Address:
+    """A host and port to listen on. An empty host is every interface."""
+
     host: str
     port: int
 
@@ -43,6 +45,8 @@ class Address:
 
 @dataclass(frozen=True)
 class Settings:
+    """A server's flags, checked against each other."""
+
     role: Literal["serve", "decide"]
     listen: Address
     probe_listen: Address
