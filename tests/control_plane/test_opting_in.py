@@ -18,6 +18,7 @@ from tests.support.ranks import NEVER, OWN_POLICY, OWN_TIER, PENDING, PREEMPT, R
 from webhook.cli.connection import Connection
 from webhook.cli.doctor.admission import check_managed_names
 from webhook.cli.doctor.installation import discover
+from webhook.cli.doctor.ranking import check_policy
 
 PREEMPT_FOR = "--preempt-for=default-scheduler"
 HIGH, MANAGED_HIGH = ("high", 1000, PREEMPT), ("podrank.high.1000.never", 1000, NEVER)
@@ -86,6 +87,23 @@ def test_kubectl_applies_an_unchanged_manifest_again(kube, kubectl, namespace, o
     kubectl("apply", manifest=manifest)
     kubectl("apply", manifest=manifest)
     assert rank_of(kube.get(manifest)) == (MANAGED_HIGH if opted_in else HIGH)
+
+
+def test_helm_upgrades_a_release_with_a_pod(control_plane, kube, namespace, opted_in, tool, tmp_path):
+    manifest = pod("a", namespace, priority_class="high", labels={"revision": "r{{ .Release.Revision }}"})
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "templates" / "pod.yaml").write_text(json.dumps(manifest))
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: app, version: 1.0.0}")
+    for verb in ("install", "upgrade"):
+        where = [f"--kubeconfig={control_plane.kubeconfig}", f"--namespace={namespace}"]
+        subprocess.run(
+            [tool("helm"), verb, "app", tmp_path, *where], check=True, env={"HOME": str(tmp_path.parent)}
+        )
+    stored = kube.get(manifest)
+    assert (rank_of(stored), stored["metadata"]["labels"]["revision"]) == (
+        MANAGED_HIGH if opted_in else HIGH,
+        "r2",
+    )
 
 
 @pytest.mark.parametrize(
@@ -280,13 +298,27 @@ def test_preview_and_doctor_find_a_policy_that_refuses_the_managed_names(
         assert "known-names" in conflict["message"]
         assert advice in conflict["message"]
         if opted_in:
-            [finding] = Connection(control_plane.kubeconfig).run(partial(doctor_findings, namespace))
+            [finding] = doctor_finds(control_plane, partial(check_managed_names, chosen=namespace))
             assert finding.status == "failure"
             assert "podrank.high.1000.never wherever it allows high" in finding.fix
 
 
-async def doctor_findings(namespace, api):
-    return [finding async for finding in check_managed_names(await discover(api, OWN_NAMESPACE), namespace)]
+def doctor_finds(control_plane, check):
+    """The servers here run from no Deployment, so doctor takes podrank to preempt for no scheduler."""
+
+    async def run(api):
+        return [finding async for finding in check(await discover(api, OWN_NAMESPACE))]
+
+    return Connection(control_plane.kubeconfig).run(run)
+
+
+def test_doctor_warns_of_placeholders_that_nothing_will_preempt(control_plane, kube):
+    kube.apply(objects.namespace(OWN_NAMESPACE, enabled=False))
+    installed = objects.ref("ConfigMap", "podrank-policy", OWN_NAMESPACE)
+    for policy, warns in (("{}", True), ("preemptionPolicy: {default: Keep}", False)):
+        with existing(kube, installed | {"data": {"policy.yaml": policy}}):
+            messages = [finding.message for finding in doctor_finds(control_plane, check_policy)]
+        assert any("cannot displace those of placeholder" in each for each in messages) == warns
 
 
 def test_the_probe_label_spares_only_a_dry_run(kube, namespace, opted_in):

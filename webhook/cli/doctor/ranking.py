@@ -10,6 +10,7 @@ from webhook.model import names
 from webhook.model.priority_request import PriorityRequest
 from webhook.policy.catalog import BaseClass, Catalog, fields_of
 from webhook.policy.managed import base_in
+from webhook.policy.preemption_policy import choose_policy
 from webhook.policy.rank import Rank, rank
 from webhook.preview.conflicts import overtaken, quota_advice
 
@@ -31,10 +32,25 @@ async def check_policy(podrank: Installation) -> AsyncIterator[Finding]:
                 f"The defaultClass of {rule.title} is {rule.default_class}, which does not exist.",
                 "Create that PriorityClass, or name a tier.",
             )
+    if placeholders := _classes_out_of_reach(podrank):
+        yield warning(
+            f"Under the default Never, pods cannot displace those of {listed(placeholders)}, whose priority "
+            f"is negative, because podrank does not preempt for {names.DEFAULT_SCHEDULER}.",
+            "Add it to decide.preemptFor, or set preemptionPolicy.default: Keep.",
+        )
     if policy.audits:
         yield warning("The policy is in Audit mode: nothing is enforced.", "When ready, set mode: Enforce.")
     else:
         yield ok(f"The policy is enforced. Namespaces opted in: {len(podrank.opted_in)}.")
+
+
+def _classes_out_of_reach(podrank: Installation) -> list[str]:
+    catalog = podrank.ranker.catalog
+    rules = (governing.rule for governing in podrank.opted_in.values())
+    guessed = any(choose_policy(PriorityRequest(), rule, catalog, catalog.unnamed).guessed for rule in rules)
+    if not guessed or names.DEFAULT_SCHEDULER in catalog.preempt_for:
+        return []
+    return sorted(name for name, each in catalog.classes.items() if each.value < 0 and base_in(name) is None)
 
 
 async def check_classes(podrank: Installation) -> AsyncIterator[Finding]:
