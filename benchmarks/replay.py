@@ -61,7 +61,7 @@ class Replayer:
         if "watch" in request.query:
             return await self._watch(kind, request)
         running = self._cluster.size.pods if kind == "Pod" else 0
-        total, start = running + len(self._fixed[kind]), int(request.query.get("continue", 0))
+        total, start = running + len(self._fixed[kind]), int(request.query.get("continue") or 0)
         end = min(total, start + int(request.query.get("limit", total)))
         items = (
             self._cluster.pod(n, self._generations[n]) if n < running else self._fixed[kind][n - running]

@@ -30,7 +30,10 @@ def draw_workloads(
         # Most workloads are small, and most pods belong to the few large ones.
         wanted = chance.choice((4, 8, 8, 16, 32)) if gang else int(chance.lognormvariate(2, 1.2)) + 1
         replicas = min(wanted, left, max(2, pods // 50))
-        workload = self._draw_workload(chance, f"{'train' if gang else 'app'}-{number:05}", replicas, gang)
+        namespace, name = chance.choice(namespaces), f"{'train' if gang else 'app'}-{number:05}"
+        workload = replace(
+            _draw(chance, namespace, name, namespace in opted_in), replicas=replicas, gang=gang
+        )
         left, number = left - replicas, number + 1
         if constrained < (pods - left) / 3:
             workload = replace(workload, spread=number % 3 != 0, apart=HOST if number % 3 != 1 else "")
