@@ -194,7 +194,7 @@ async def test_a_client_that_reads_no_reply_is_held_to_the_budget_too():
         deaf = await server.connect(request(2, b"/flood"))
         await server.reading.wait()
         # The first reply has filled the socket, so the next one blocks, and requests pile up behind it.
-        deaf.writer.write(request(2) + request(100_000) * 12)
+        deaf.writer.write(request(2, b"/flood") + request(100_000) * 12)
         other = await server.connect()
         for _ in range(20):
             other.writer.write(request(200_000))

@@ -186,7 +186,7 @@ class Listener:
         excess = sum(each.held for each in waiting) - self._limits.request_bytes
         share = self._limits.request_bytes // self._limits.connections
         greedy = [each for each in waiting if each.held > share] if excess > 0 else []
-        for connection in sorted(greedy, key=lambda each: (each.unanswered, -each.held)):
+        for connection in sorted(greedy, key=lambda each: (each.uploading, -each.held)):
             if excess > 0:
                 excess -= connection.held
                 self._drop(connection, "memory")
