@@ -93,7 +93,7 @@ def test_a_sound_installation_passes_and_nothing_is_stored(doctor, kube):
 
     assert [(each["check"], each["status"]) for each in findings] == [
         *((check, "ok") for check in ("install", "webhook", "certificate", "rbac", "rbac", "policy")),
-        *((check, "ok") for check in ("classes", "quotas", "tiers")),
+        *((check, "ok") for check in ("classes", "names", "quotas", "tiers")),
         ("extender", "warning"),
     ]
     assert (doctor.run(doctor.metrics).exit_code, doctor.run(doctor.metrics, "--strict").exit_code) == (0, 1)
