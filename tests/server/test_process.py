@@ -65,6 +65,7 @@ def test_a_bad_address_names_its_flag(text):
         ({"cert_secret": "a"}, "needs --cert-name"),
         ({"webhook_configuration": "a"}, "--cert-secret; give that too"),
         ({"cert_names": ["caf\u00e9"]}, "ASCII"),
+        ({"preempt_for": {"default-scheduler,volcano"}}, "repeat it"),
     ],
 )
 def test_flags_that_do_not_go_together(flags, cause):

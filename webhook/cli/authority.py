@@ -46,7 +46,7 @@ class SharedAuthority:
         return cls(api, namespace, stored, read_keyring(stored.data))
 
     async def issue_client(self, name: str, directory: Path | None, secret_name: str | None) -> str:
-        now = self.api.now()
+        now = self.api.date()
         pair, authorities = self.keyring.issue_client(name, at=now), certificates_pem(self.keyring.trusted)
         places = []
         if secret_name:
@@ -63,7 +63,7 @@ class SharedAuthority:
         return f"Wrote a certificate for {name} to {' and '.join(places)}. Renew it before {until:%Y-%m-%d}."
 
     async def begin_change(self, overlap: timedelta) -> str:
-        keyring = self.keyring.begin_change(at=self.api.now(), overlap=overlap)
+        keyring = self.keyring.begin_change(at=self.api.date(), overlap=overlap)
         secret = CertificateSecret(self.api, self.namespace, DEFAULT_NAME)
         await secret.write(self.stored, keyring_data(keyring), remove=KEYS)
         return (

@@ -7,7 +7,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import UTC, datetime
-from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -17,6 +16,7 @@ from yarl import URL
 
 from webhook.cluster.errors import AnswerTooLarge, ClusterError
 from webhook.cluster.login import Login
+from webhook.cluster.server_clock import ServerClock
 
 CALL_SECONDS = 10.0
 WRITE_SECONDS = 4.0
@@ -40,19 +40,19 @@ class _Status(msgspec.Struct):
 class Api:
     """A pool of connections to the API server. Every failure is a `ClusterError`."""
 
-    def __init__(self, session: aiohttp.ClientSession, login: Login) -> None:
-        self._session, self._login = session, login
-        self._date, self._date_at = "", 0.0
+    def __init__(self, session: aiohttp.ClientSession, login: Login, clock: ServerClock) -> None:
+        self._session, self._login, self._clock = session, login, clock
 
-    def now(self) -> datetime:
-        """The API server's time, to a second, from its latest answer. If that told none, this machine's."""
-        if (told := parsedate_tz(self._date)) is None:
-            return datetime.now(UTC)
-        return datetime.fromtimestamp(mktime_tz(told) + time.monotonic() - self._date_at, UTC)
+    def now(self) -> float:
+        """The API server's time, as `time.time()` would give it there."""
+        return self._clock.now()
+
+    def date(self) -> datetime:
+        return datetime.fromtimestamp(self.now(), UTC)
 
     def one_connection(self) -> "AbstractAsyncContextManager[Api]":
         """Its calls share a new connection while that lasts, and so reach the same one of several servers."""
-        return _pool(self._login, 1)
+        return _pool(self._login, self._clock, 1)
 
     async def call(
         self,
@@ -136,7 +136,7 @@ class Api:
         content_type: str,
         limits: aiohttp.ClientTimeout,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        endpoint = self._login.endpoint
+        endpoint, sent_at = self._login.endpoint, time.monotonic()
         try:
             async with self._session.request(
                 method,
@@ -149,7 +149,7 @@ class Api:
                 allow_redirects=False,
                 timeout=limits,
             ) as response:
-                self._date, self._date_at = response.headers.get("Date", ""), time.monotonic()
+                self._clock.observe(response.headers.get("Date", ""), time.monotonic() - sent_at)
                 if response.status < 300:
                     yield response
                     return
@@ -179,12 +179,12 @@ async def _refusal(call: str, response: aiohttp.ClientResponse) -> ClusterError:
 
 
 @asynccontextmanager
-async def _pool(login: Login, connections: int) -> AsyncIterator[Api]:
+async def _pool(login: Login, clock: ServerClock, connections: int) -> AsyncIterator[Api]:
     # Unzipping a large list would cost more CPU than decoding it.
     headers = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "podrank"}
     connector = aiohttp.TCPConnector(limit=connections)
     async with aiohttp.ClientSession(connector=connector, headers=headers) as session:
-        yield Api(session, login)
+        yield Api(session, login, clock)
 
 
 @asynccontextmanager
@@ -201,5 +201,5 @@ async def connect(
     """
     login = Login(kubeconfig, context, as_user, as_groups)
     await login.load()
-    async with _pool(login, CONNECTIONS) as api:
+    async with _pool(login, ServerClock(), CONNECTIONS) as api:
         yield api

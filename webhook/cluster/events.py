@@ -7,7 +7,6 @@ import contextlib
 import hashlib
 import time
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import structlog
@@ -112,7 +111,7 @@ class Events:
 
 async def _write(api: Api, series: Series, content: Content) -> None:
     """A series is one Event, so a pod that waits for days leaves just one. Other annotations make another."""
-    about, now = series.about, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    about, now = series.about, api.date().strftime("%Y-%m-%dT%H:%M:%SZ")
     # Events on cluster-scoped objects live in `default`, where kubectl looks for them.
     namespace, name = about.namespace or "default", _name(series, content)
     path = resource_path("v1", "events", namespace, name)

@@ -40,7 +40,7 @@ async def check_certificates(podrank: Installation) -> AsyncIterator[Finding]:
         yield failure(f"{secret.title} does not exist.", fix)
         return
     try:
-        for finding in _judge(stored.data, podrank.configuration, podrank.api.now(), fix):
+        for finding in _judge(stored.data, podrank.configuration, podrank.api.date(), fix):
             yield finding
         if own and is_ours(stored.data) and (keyring := read_keyring(stored.data)).successor:
             yield warning(

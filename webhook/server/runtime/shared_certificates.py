@@ -87,7 +87,7 @@ class SharedCertificates:
             unwritable = error
 
         pair = pair_in(stored.data)
-        leaf = check_pair(pair, at=self._api.now())
+        leaf = check_pair(pair, at=self._api.date())
         if self._tls.leaf and self._tls.leaf.issuer == leaf.issuer:
             self._present(pair)  # a renewal needs nothing from the configuration
         if unreadable:
@@ -117,7 +117,7 @@ class SharedCertificates:
         )
 
     async def _advance(self, stored: Stored, configuration: Configuration | None, published: bool) -> Stored:
-        now = self._api.now()
+        now = self._api.date()
         try:
             found = keyring = read_keyring(stored.data)
         except InvalidCertificate as error:
@@ -135,7 +135,7 @@ class SharedCertificates:
 
     def _present(self, pair: Pair) -> None:
         before = self._tls.leaf
-        self._tls.present(pair, at=self._api.now())
+        self._tls.present(pair, at=self._api.date())
         if (leaf := self._tls.leaf) and leaf is not before:
             log.info(
                 "certificate_loaded", issuer=leaf.issuer.rfc4514_string(), until=leaf.not_valid_after_utc
