@@ -10,7 +10,8 @@ from sandbox.crds import reservation_crd
 from sandbox.manifests import PREAMBLE, render
 from sandbox.podrank import OWN_NAMESPACE
 from sandbox.waiting import wait_for
-from tests.support.displacing import labels
+from tests.support.reconciling import labels
+from tests.support.refusals import refuse_evictions
 from tests.support.reserving import Scene
 
 LEASE = objects.ref("Lease", "podrank-reservations", OWN_NAMESPACE)
@@ -42,7 +43,7 @@ def decide(scene, control_plane, kube, run_podrank):
         for manifest in render({"policy": {"reservations": {"action": rights or action}}}):
             if manifest["kind"] in RIGHTS:
                 kube.apply(manifest)
-        token = control_plane.service_account_token(OWN_NAMESPACE, "podrank")
+        token = control_plane.service_account_token(OWN_NAMESPACE, "podrank-decide")
         kubeconfig = control_plane.write_kubeconfig("podrank", token=token)
         return run_podrank(
             "decide", kubeconfig=kubeconfig, policy={"reservations": {"action": action}, **policy}
@@ -54,7 +55,7 @@ def decide(scene, control_plane, kube, run_podrank):
 def actions(server, outcome="done"):
     counts = {
         action: server.metric("podrank_reservation_actions_total", action=action, outcome=outcome)
-        for action in ("record", "label", "unlabel", "evict", "delete")
+        for action in ("record", "label", "unlabel", "evict", "delete", "hold", "release", "tolerate")
     }
     return {action: count for action, count in counts.items() if count}
 
@@ -64,7 +65,7 @@ def wait_for_state(server, state):
 
 
 def leads(server):
-    return server.metric("podrank_reservation_leader")
+    return server.metric("podrank_leader")
 
 
 def test_evict_displaces_the_marked_lower_reservation_and_no_other(scene, decide, kube):
@@ -81,7 +82,8 @@ def test_evict_displaces_the_marked_lower_reservation_and_no_other(scene, decide
 
     high, second = scene.want("high"), scene.want("second", 9995)
 
-    wait_for_state(server, "HasRoom")
+    wait_for(lambda: "tolerate" in actions(server), "the toleration")
+    assert scene.tainted() == {"low"}
     assert [scene.reservation(each["metadata"]["name"]) for each in kept] == kept
     assert scene.reservation("low") is None
     assert scene.staying() == {"unmarked-0", "unprioritised-0", "junk-0", "equal-0"}
@@ -90,7 +92,10 @@ def test_evict_displaces_the_marked_lower_reservation_and_no_other(scene, decide
         "1 NotLowerPriority, 2 ReservationHasNoPriority, 1 ReservationNotMarked."
     )
     assert "high" not in scene.wait_for_event(owner, "Preempted")
-    wait_for(lambda: actions(server) == {"record": 2, "label": 1, "evict": 2, "delete": 1}, "the counts")
+    scene.place("high", "low")
+    once = dict.fromkeys(("record", "hold", "label", "delete", "tolerate", "release"), 1)
+    wait_for(lambda: actions(server) == once | {"evict": 2}, "the counts")
+    assert scene.tainted() == set()
     assert actions(server, "failed") == {}
 
     assert server.terminate() == 0
@@ -114,7 +119,7 @@ def test_killing_the_leader_half_way_evicts_nothing_extra(scene, decide, kube):
     assert scene.reservations() == {"high", "low", "next", "tempting"}
     for name in ("low-0", "low-1"):
         kube.delete(scene.pod(name), grace=0)
-    wait_for(lambda: actions(standby) == {"delete": 1, "record": 1}, "the end of the plan")
+    wait_for(lambda: actions(standby) == {"delete": 1, "tolerate": 1}, "the end of the plan")
     assert scene.reservations() == {"high", "next", "tempting"}
     assert (scene.staying(), scene.labelled()) == ({"next-0"}, set())
 
@@ -123,32 +128,39 @@ def test_killing_the_leader_half_way_evicts_nothing_extra(scene, decide, kube):
     standby.terminate()
     third = decide("Evict")
     wait_for_state(third, "CoolingDown")
-    assert (actions(third), scene.labelled()) == ({}, set())
+    wait_for(lambda: not scene.tainted(), "the taint to come off")
+    assert (actions(third).keys() - {"record", "release"}, scene.labelled()) == (set(), set())
 
 
-def test_a_refused_eviction_costs_nobody_else_anything(scene, decide, kube):
-    """podrank counts no budget for a pod that is not Ready, but the Eviction API guards it."""
+def test_a_victim_that_cannot_be_evicted_costs_nobody_anything_and_is_not_chosen_again(scene, decide, kube):
     scene.hold("low", 9990, owners=2)
     scene.hold("next", 9991)
-    kube.patch(scene.pod("low-1"), {"metadata": {"labels": WEB}})
-    kube.mark_running(scene.pod("low-1"), ready=False)
-    status = {"observedGeneration": 1, "disruptionsAllowed": 0, "currentHealthy": 0, "desiredHealthy": 1}
-    pdb = kube.create_with_status(
-        objects.pdb("web", scene.namespace, selector=WEB, min_available=1, status=status)
-    )
+    refuse_evictions(kube, scene.pod("low-1"))
     server = decide("Evict")
 
     high = scene.want()
 
     assert "low-1" not in scene.wait_for_event(high, "PreemptionBlocked")
+    wait_for(lambda: scene.reservations() == {"high", "low"}, "the deletion")
+    assert (scene.staying(), scene.labelled()) == ({"low-0", "low-1"}, set())
     assert set(actions(server, "refused")) == {"evict"}
-    assert (scene.staying(), scene.labelled()) == ({"low-0", "low-1", "next-0"}, {"low"})
-    assert scene.reservation("low")["spec"]["unschedulable"]
 
-    kube.delete(pdb)
 
-    wait_for(lambda: scene.reservations() == {"high", "next"}, "the deletion")
-    assert scene.staying() == {"next-0"}
+def test_an_owner_under_two_budgets_that_have_room_is_deleted(scene, decide, kube):
+    scene.hold("low", 9990, pod_labels=WEB, lingering=True)
+    status = {"observedGeneration": 1, "disruptionsAllowed": 1, "currentHealthy": 1, "desiredHealthy": 0}
+    for name in "ab":
+        kube.create_with_status(
+            objects.pdb(name, scene.namespace, selector=WEB, min_available=0, status=status)
+        )
+    decide("Evict")
+
+    scene.want()
+
+    wait_for(lambda: not scene.staying(), "the deletion")
+    assert "DisruptionTarget" in [
+        each["type"] for each in kube.get(scene.pod("low-0"))["status"]["conditions"]
+    ]
 
 
 def test_a_victim_is_given_back_when_the_preemptor_is_deleted_half_way(scene, decide, kube):
@@ -162,6 +174,7 @@ def test_a_victim_is_given_back_when_the_preemptor_is_deleted_half_way(scene, de
     scene.wait_for_event(low, "PreemptionCancelled")
     now = scene.reservation("low")
     assert (labels(now), now["spec"]) == (labels(low), low["spec"])
+    wait_for(lambda: not scene.tainted(), "the taint to come off")
     wait_for(lambda: "holderIdentity" not in kube.get(LEASE)["spec"], "the idle Lease to be given back")
 
 

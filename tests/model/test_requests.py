@@ -119,10 +119,3 @@ def test_pod_level_figures_replace_only_what_they_name_and_may_name():
 
 def test_memory_is_rounded_up_to_a_byte_and_zero_is_no_request():
     assert requests(requests={"memory": "1500m", "cpu": "0"}) == {"memory": 2000}
-
-
-@pytest.mark.parametrize(("listed", "kept"), [(2, ["ns-0", "ns-1"]), (5000, [None])])
-def test_a_long_list_of_namespaces_does_not_multiply_an_anti_affinity_term(listed, kept):
-    term = {"labelSelector": {}, "namespaces": [f"ns-{n}" for n in range(listed)], "topologyKey": "zone"}
-    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
-    assert [each.namespace for each in read(objects.pod("a", affinity=affinity)).repulsions] == kept

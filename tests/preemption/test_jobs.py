@@ -6,7 +6,8 @@ from sandbox import objects
 from sandbox.objects import member_of, pod_group
 from tests.support.clusters import cluster_of, drop, put, reasons, running, terminating, verdicts, waiting
 from webhook.model.meta import Ref
-from webhook.preemption.state.lookup import Ambiguous, NotFound, find
+from webhook.policy.schema import Policy, VictimsSection
+from webhook.preemption import Ambiguous, NotFound, find
 
 CLASSES = [objects.priority_class("low", 10), objects.priority_class("high", 1000)]
 BATCH_APIS = (objects.VOLCANO, objects.KUBE_BATCH, objects.KUBE_BATCH_V2)
@@ -106,6 +107,8 @@ def test_whole_jobs_can_be_asked_about():
     put(cluster, waiting(**member_of(jobs[1])))
     assert reasons(cluster, jobs[1], jobs[0]) == ["NotLowerPriority"]
     put(cluster, pod_group("old", priority_class="low", min_member=2))
+    assert reasons(cluster, *jobs) == ["LowerPriority"]
+    cluster.use(Policy(victims=VictimsSection(gangs="Surplus")))
     assert reasons(cluster, *jobs) == ["GangMinimum"]
 
 

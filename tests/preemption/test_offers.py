@@ -1,3 +1,4 @@
+from functools import cache
 from typing import NamedTuple
 
 import pytest
@@ -18,12 +19,9 @@ from tests.support.clusters import (
     terminating,
     waiting,
 )
-from webhook.preemption.schedulers.offers import answer, promise, withdraw
-from webhook.preemption.searching.search import finish
-from webhook.preemption.state.promises import PROMISE_SECONDS
+from webhook.preemption import ASSUMED_SECONDS, Breaker, OfferReviewer, finish
 
 WEB = {"app": "web"}
-SPREAD = [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}]
 
 
 class Offer(NamedTuple):
@@ -35,15 +33,20 @@ def nodes(**cpus):
     return [objects.node(name, cpu=cpu) for name, cpu in cpus.items()]
 
 
+@cache
+def reviewer(cluster):
+    return OfferReviewer(cluster, Breaker())
+
+
+def review(cluster, preemptor, offers, version="1", at=NOW):
+    return finish(reviewer(cluster).review(read(preemptor), version, offers, at))
+
+
 def call(cluster, preemptor, *, version="1", at=NOW, **offers):
-    """What the handler does. Returns the node and the victims' names, or None."""
-    pod = read(preemptor)
-    withdraw(pod, version, cluster)
-    choice = finish(answer(pod, {node: Offer(uids) for node, uids in offers.items()}, cluster, at)).choice
-    if choice is None:
-        return None
-    promise(pod, version, choice, cluster, at)
-    return choice.node, [victim.uid for victim in choice.victims]
+    """Returns the node and the victims' names, or None."""
+    offered = {node: Offer(uids) for node, uids in offers.items()}
+    candidate = review(cluster, preemptor, offered, version, at).candidate
+    return candidate and (candidate.node, [victim.uid for victim in candidate.victims])
 
 
 def guarded(name="guarded", priority=1, node="n1", **options):
@@ -90,7 +93,7 @@ def guarded(name="guarded", priority=1, node="n1", **options):
         ),
         pytest.param(
             [*nodes(n1=2), guarded(), running("plain", 5)],
-            waiting(topologySpreadConstraints=SPREAD),
+            waiting(schedulingGates=[{"name": "a"}]),
             {"n1": ["guarded"]},
             None,
             id="no replacement under a constraint that is not checked",
@@ -148,7 +151,7 @@ def test_a_node_that_breaks_no_preferred_budget_wins():
     pods = [running("a", 1, labels=WEB), running("b", 9, "n2")]
     cluster = cluster_of(*pods, budget("web", 0), policy={"victims": {"disruptionBudgets": "Prefer"}})
     offers = {"n1": Offer(["a"], violations=1), "n2": Offer(["b"])}
-    assert finish(answer(read(waiting()), offers, cluster, NOW)).choice.node == "n2"
+    assert review(cluster, waiting(), offers).candidate.node == "n2"
 
 
 @pytest.fixture
@@ -157,14 +160,14 @@ def one_to_spare():
     return cluster_of(*nodes(n1=1, n2=1), *pods, budget("web", 1, desired=1))
 
 
-def test_a_promise_holds_the_budget_until_it_expires(one_to_spare):
+def test_an_assumption_holds_the_budget_until_it_expires(one_to_spare):
     assert call(one_to_spare, waiting("first"), n1=["a"]) == ("n1", ["a"])
-    assert len(one_to_spare.promises) == 1
-    assert call(one_to_spare, waiting("second"), n2=["b"], at=NOW + PROMISE_SECONDS - 1) is None
-    assert call(one_to_spare, waiting("second"), n2=["b"], at=NOW + PROMISE_SECONDS) == ("n2", ["b"])
+    assert len(one_to_spare.assumptions) == 1
+    assert call(one_to_spare, waiting("second"), n2=["b"], at=NOW + ASSUMED_SECONDS - 1) is None
+    assert call(one_to_spare, waiting("second"), n2=["b"], at=NOW + ASSUMED_SECONDS) == ("n2", ["b"])
 
 
-def test_a_repeated_call_replaces_its_promise(one_to_spare):
+def test_a_repeated_call_replaces_its_assumption(one_to_spare):
     assert call(one_to_spare, waiting(), n1=["a"]) == ("n1", ["a"])
     assert call(one_to_spare, waiting(), n2=["b"]) == ("n2", ["b"])
     assert call(one_to_spare, waiting("second"), n1=["a"]) is None
@@ -176,14 +179,14 @@ def test_victims_stay_held_if_the_scheduler_may_have_acted(one_to_spare):
     assert call(one_to_spare, waiting(), version="3", n1=["a"], n2=["b"]) == ("n1", ["a"])
 
 
-def test_a_promise_outlasts_its_preemptor(one_to_spare):
+def test_an_assumption_outlasts_its_preemptor(one_to_spare):
     put(one_to_spare, waiting("first"))
     call(one_to_spare, waiting("first"), n1=["a"])
     drop(one_to_spare, waiting("first"))
     assert call(one_to_spare, waiting("second"), n2=["b"]) is None
 
 
-def test_a_replacement_leaves_promised_room_alone_and_names_no_pod_that_may_be_gone():
+def test_a_replacement_leaves_assumed_room_alone_and_names_no_pod_that_may_be_gone():
     cluster = cluster_of(*nodes(n1=3), guarded(), running("a", 5), running("b", 6))
     assert call(cluster, waiting("first"), n1=["guarded"]) == ("n1", ["a"])
     assert call(cluster, waiting("second"), n1=["guarded"]) == ("n1", ["b"])
@@ -204,3 +207,26 @@ def test_no_order_of_calls_overdraws_a_budget_while_the_watch_is_late(spare, cal
         assert bool(chosen) == (bool(offers) and len(evicted) < spare)
         evicted.update(chosen[1] if chosen else ())
     assert len(evicted) <= spare
+
+
+def test_an_offer_that_counts_on_reserved_room_is_not_passed_over():
+    pods = running("low", 1), running("high", 9), running("middle", 5, "n2", cpu=2)
+    cluster = cluster_of(*nodes(n1=3, n2=2), *pods, held("reserved", 50))
+    assert call(cluster, waiting(cpu=2), n1=["low"], n2=["middle"]) == ("n1", ["low"])
+
+
+def test_a_preemptor_that_does_not_land_waits_twice_as_long_for_each_new_set():
+    cluster, at = cluster_of(*nodes(n1=1), running("v0")), NOW
+    for number in range(3):
+        assert call(cluster, waiting(), version=str(number), at=at, n1=[f"v{number}"])
+        put(drop(cluster, running(f"v{number}")), running(f"v{number + 1}"))
+        for later in (0, 60 * 2**number - 1):
+            assert call(cluster, waiting(), version="again", at=at + later, n1=[f"v{number + 1}"]) is None
+        at += 60 * 2**number
+
+
+def test_it_does_not_wait_if_a_higher_pod_took_its_room():
+    cluster = cluster_of(*nodes(n1=1, n2=1), running("a"), running("b", node="n2"))
+    assert call(cluster, waiting(), n1=["a"])
+    put(drop(cluster, running("a")), running("higher", 500, age=0))
+    assert call(cluster, waiting(), version="2", n2=["b"]) == ("n2", ["b"])

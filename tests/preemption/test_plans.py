@@ -12,6 +12,7 @@ from tests.support.clusters import (
     placements,
     plan_for,
     put,
+    read,
     running,
     subject,
     terminating,
@@ -19,8 +20,7 @@ from tests.support.clusters import (
     with_metadata,
 )
 from tests.support.ranks import POLICY
-from webhook.preemption.plan import plan
-from webhook.preemption.searching.search import finish
+from webhook.preemption import Assumption, finish, plan
 
 PREFER = {"victims": {"disruptionBudgets": "Prefer"}}
 WEB = {"labels": {"app": "web"}}
@@ -248,7 +248,7 @@ def test_a_manifest_does_not_wait_behind_its_own_nomination():
 
 def test_room_promised_to_a_pod_is_not_held_for_its_successor():
     cluster = cluster_of(ONE, waiting("first"))
-    cluster.promise(subject(cluster, waiting("first")), "n1", [], NOW)
+    cluster.assume("first", Assumption(NOW, NOW + 60, nominees=(read(nominee(100, "first")),)))
     assert not plan_for(cluster, waiting()).feasible
     assert plan_for(put(cluster, with_metadata(waiting("first"), uid="another")), waiting()).feasible
 
@@ -306,28 +306,18 @@ def test_nodes_that_no_eviction_would_help(machine, pod, excluded):
     assert (found.feasible, found.excluded) == (not excluded, {excluded: 1} if excluded else {})
 
 
-NEIGHBOURS = [{"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "zone"}]
-
-
 @pytest.mark.parametrize(
     ("spec", "unchecked"),
     [
-        ({"affinity": {"podAffinity": {REQUIRED: NEIGHBOURS}}}, ["podAffinity"]),
-        ({"affinity": {"podAntiAffinity": {REQUIRED: NEIGHBOURS}}}, ["podAntiAffinity"]),
-        (
-            {"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]},
-            ["topologySpreadConstraints"],
-        ),
         ({"topologySpreadConstraints": [{"whenUnsatisfiable": "ScheduleAnyway"}]}, []),
-        ({"volumes": [{"name": "a", "persistentVolumeClaim": {}}]}, ["volumes"]),
         ({"volumes": [{"name": "a", "projected": {}}]}, []),
-        ({"resourceClaims": [{"name": "a"}]}, ["resourceClaims"]),
         ({"schedulingGates": [{"name": "a"}]}, ["schedulingGates"]),
         ({"annotations": {"scheduling.koordinator.sh/reservation-affinity": "{}"}}, ["reservationAffinity"]),
     ],
 )
-def test_constraints_that_are_not_evaluated_are_listed(spec, unchecked):
-    assert list(plan_for(cluster_of(ONE), waiting(**spec)).unchecked) == unchecked
+def test_a_constraint_that_is_not_evaluated_leaves_no_plan(spec, unchecked):
+    found = plan_for(cluster_of(ONE), waiting(**spec))
+    assert (found.feasible, list(found.unchecked)) == (not unchecked, unchecked)
 
 
 def test_no_plan_says_what_stood_in_the_way():

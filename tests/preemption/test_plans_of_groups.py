@@ -91,7 +91,7 @@ PAIR = (member("x"), member("y"))
         case(
             "a later victim spares an earlier one",
             2,
-            {"x": ("n1", []), "y": ("n1", ["b"])},
+            {"x": ("n1", ["b"]), "y": ("n1", [])},
             *nodes(3),
             *PAIR,
             running("a"),
@@ -164,4 +164,4 @@ def test_a_reservation_is_spared_if_a_later_pod_can_use_it():
     pods = [member("x", 4), member("y", 3, reservation="r"), running("a", 2, cpu=3)]
     policy = {"reservations": {"podsMayPreempt": True}}
     cluster = cluster_of(group, *nodes(8), held("r", cpu=4), *pods, policy=policy)
-    assert placements(plan_for(cluster, group)) == {"x": ("n1", []), "y": ("n1", ["a"])}
+    assert placements(plan_for(cluster, group)) == {"x": ("n1", ["a"]), "y": ("n1", [])}

@@ -1,158 +1,109 @@
-"""Floors only save time: every answer is the one that working out each node gives."""
+"""Lower bounds only save time, and a snapshot does not change under a plan."""
 
-import math
 import random
-from collections import namedtuple
-from unittest.mock import patch
 
 import pytest
 
 from sandbox import objects
 from tests.support.clusters import (
     NOW,
+    PROTECTED,
+    budget,
     cluster_of,
     drop,
-    held,
     placements,
     plan_for,
     put,
     read,
     running,
-    subject,
+    terminating,
     waiting,
-    wanted,
 )
-from tests.support.random_clusters import manifests_of, question_of, random_world
-from webhook.preemption.plan import plan
-from webhook.preemption.reservations.displace import State, agenda
-from webhook.preemption.schedulers.offers import answer
-from webhook.preemption.searching.attempt import Attempt
-from webhook.preemption.searching.draft import Draft
-from webhook.preemption.searching.floors import Floors
-from webhook.preemption.searching.gap import Gap
-from webhook.preemption.searching.node_view import NodeView
-from webhook.preemption.searching.score import free_score
-from webhook.preemption.searching.search import finish
-from webhook.preemption.state.cluster import Cluster
+from webhook.preemption import Demand, Simulation, finish
+from webhook.preemption.planner.lower_bounds import lower_bounds
+from webhook.preemption.planner.plan import plan_for as plan_on
+from webhook.preemption.planner.select_victims import VictimSelector
 
-SEEDS = 200
-ASKING = ("pod", "reservation", "group")
-
-Offer = namedtuple("Offer", "victims violations")
+WEB = {"app": "web"}
+GPU = {"example.com/gpu": "1"}
 
 
-def without_floors(nodes):
-    return patch.object(Floors, "ascending", lambda *_, **__: iter(sorted(map(free_score, nodes))))
+def crowded(chance, name):
+    """A full node, often with more pods than a row of the table has buckets."""
+    sizes = [chance.randint(1, 4) for _ in range(chance.choice([0, 3, 24, 25, 90]))]
+    pods = []
+    for number, cpu in enumerate(sizes):
+        labels = chance.choice([None] * 8 + [PROTECTED, {"podrank.io/gang": f"{name}-{number % 2}"}])
+        pod = running(
+            f"{name}-{number}", chance.randint(1, 9), name, cpu=cpu, age=chance.randint(1, 99), labels=labels
+        )
+        pods.append(terminating(pod) if chance.random() < 0.02 else pod)
+    if chance.random() < 0.2:
+        pods.append(waiting(f"{name}-nominee", chance.randint(4, 12), status={"nominatedNodeName": name}))
+    gpus = GPU if chance.random() < 0.3 else None
+    return objects.node(name, cpu=sum(sizes) + chance.randint(0, 2), extended=gpus), pods
 
 
-def offers_for(pod, cluster, chance):
-    """As kube-scheduler makes them, knowing nothing of Reservations; and one on a node the cache lacks."""
-    preemptor, offers = cluster.preemptor(pod), {"unheard-of": Offer(["nobody"], 0)}
-    for name, view in finish(cluster.survey(NOW)).views.items():
-        gap = Gap(preemptor, NodeView(view.node, view.pods, (), ()), {}, None)
-        lower = [each for each in reversed(gap.pool) if each.stored < preemptor.stored]
-        if victims := gap.fewest(lower):
-            offers[name] = Offer([each.uid for each in victims], int(chance.random() < 0.1))
-    return offers
+@pytest.mark.parametrize("seed", range(3))
+def test_bounds_ascend_and_no_node_beats_its_own_as_nodes_come_and_go(seed):
+    chance, cluster, nodes, compared = random.Random(seed), cluster_of(), [], 0
+    for turn in range(3):
+        for number in range(20):
+            node, pods = crowded(chance, f"n{chance.randint(0, 999)}-{turn}-{number}")
+            nodes.append(node)
+            put(cluster, node, *pods)
+        finish(cluster.snapshot(NOW))
+        drop(cluster, *(nodes.pop(chance.randrange(len(nodes))) for _ in range(5)))
+        snapshot = finish(cluster.snapshot(NOW))
+        for cpu in (1, 7, 60, 150):
+            pod = waiting(
+                priority=chance.randint(4, 12), cpu=cpu, requests=GPU if chance.random() < 0.2 else None
+            )
+            preemptor = cluster.preemptor(read(pod))
+            bounds = list(lower_bounds(snapshot.table, preemptor))
+            assert bounds == sorted(bounds)
+            by_node = {bound.node: bound for bound in bounds}
+            assert by_node.keys() <= set(snapshot.nodes)
+            selector = VictimSelector(preemptor, Simulation.of(snapshot, NOW))
+            for candidate in filter(None, (selector.select(name).candidate for name in snapshot.nodes)):
+                # Between whole gangs, a bound does not know whose pods started last.
+                compare = slice(5 if candidate.score.takes_whole_gang else None)
+                assert by_node[candidate.node][compare] <= candidate.score[compare]
+                compared += 1
+    assert compared > 50
 
 
-def test_the_extender_answers_as_if_it_read_every_offer():
-    chosen = 0
-    for seed in range(2 * SEEDS):
-        chance, world = random.Random(seed), random_world(seed, "pod")
-        cluster, pod = cluster_of(*manifests_of(world), policy=world.policy), read(question_of(world))
-        offers = offers_for(pod, cluster, chance)
-        if chance.random() < 0.3:
-            cluster.promise(pod, chance.choice(world.nodes).name, (), NOW)  # spoils a view
+def test_a_snapshot_keeps_its_nodes_pods_and_budgets_while_the_cluster_moves_on():
+    nodes = objects.node("n1", cpu=1), objects.node("n2", cpu=1)
+    cluster = cluster_of(*nodes, running("low", labels=WEB), running("high", 500, "n2"), budget("web", 1))
+    snapshot = finish(cluster.snapshot(NOW))
+    put(drop(cluster, nodes[1]), running("low", 500, labels=WEB), budget("web", 0), objects.node("n0", cpu=9))
+    assert placements(plan_for(cluster, waiting())) == {"preemptor": ("n0", [])}
 
-        choice = finish(answer(pod, offers, cluster, NOW)).choice
+    found, _ = finish(plan_on(Demand([cluster.preemptor(read(waiting()))]), Simulation.of(snapshot, NOW)))
 
-        with without_floors(offers):
-            assert choice == finish(answer(pod, offers, cluster, NOW)).choice, seed
-        chosen += choice is not None
-    assert chosen > SEEDS / 2
+    assert placements(found) == {"preemptor": ("n1", ["low"])}
 
 
-def test_an_offer_that_counts_on_reserved_room_is_not_passed_over():
-    nodes = objects.node("n1", cpu=3), objects.node("n2", cpu=2)
-    pods = running("low", 1), running("high", 9), running("middle", 5, "n2", cpu=2)
-    cluster = cluster_of(*nodes, *pods, held("reserved", 50))
-    finish(cluster.survey(NOW))
-    offers = {"n1": Offer(["low"], 0), "n2": Offer(["middle"], 0)}
+def test_amounts_past_int64_thousandths_are_still_planned_for():
+    hoarder = running("hoarder", requests={"memory": "6Ei"})
+    cluster = cluster_of(objects.node("n1", memory="7Ei"), objects.node("n2"), hoarder)
 
-    assert finish(answer(read(waiting(cpu=2)), offers, cluster, NOW)).choice.node == "n1"
-
-
-def test_a_view_is_not_judged_by_the_floor_of_a_later_one():
-    cluster, visitor = cluster_of(objects.node("n1", cpu=1)), running("visitor", 500)
-    finish(cluster.survey(NOW))
-    steps = plan(read(waiting()), put(cluster, objects.node("n2", cpu=0)), NOW)
-    next(steps)
-    finish(put(cluster, visitor).refresh(NOW))
-    drop(cluster, visitor)
-
-    assert placements(finish(steps)) == {"preemptor": ("n1", [])}
+    assert placements(plan_for(cluster, waiting(requests={"memory": "2Ei"}))) == {
+        "preemptor": ("n1", ["hoarder"])
+    }
 
 
-def test_no_preemption_begins_for_free_room_on_a_node_that_left_and_came_back():
-    node = objects.node("n1", cpu=2)
-    cluster = cluster_of(node, held("spare"), wanted(), policy={"reservations": {"action": "Evict"}})
-    finish(cluster.survey(NOW))
-    tainted = objects.node("n2", taints=[{"key": "special", "effect": "NoSchedule"}])
-    steps = agenda(put(cluster, tainted), NOW)
-    next(steps)
-    drop(cluster, node)
-    next(steps)
-    finish(put(cluster, node).refresh(NOW))
+def test_a_resource_that_no_node_has_leaves_no_plan():
+    found = plan_for(cluster_of(objects.node("n1", cpu=1)), waiting(cpu=2, requests=GPU))
 
-    assert [(case.state, case.moves) for case in finish(steps).cases] == [(State.HAS_ROOM, ())]
+    assert (found.feasible, found.excluded) == (False, {"tooSmall": 1})
 
 
-def disturbed(steps, cluster, manifests, chance):
-    """Finishes `steps`, with objects changing and views being rebuilt at every pause."""
-    while True:
-        try:
-            next(steps)
-        except StopIteration as done:
-            return done.value
-        for manifest in chance.choices(manifests, k=8):
-            chance.choice([put, put, drop])(cluster, manifest)
-            if chance.random() < 0.3:
-                finish(cluster.refresh(NOW))
+def test_a_resource_of_its_own_on_each_node_adds_no_column_and_is_still_planned_for():
+    nodes = [objects.node(f"n{n}", extended={f"example.com/r{n}": "1"}) for n in range(50)]
+    own = {"example.com/r7": "1"}
+    cluster = cluster_of(*nodes, running("holder", node="n7", limits=own))
 
-
-def two_worlds(seed, asking):
-    world = random_world(seed, asking)
-    manifests = manifests_of(world)
-    return (
-        world,
-        cluster_of(*manifests, policy=world.policy),
-        manifests + manifests_of(random_world(~seed, asking)),
-    )
-
-
-def test_a_disturbed_survey_leads_to_the_best_of_its_views():
-    for seed in range(SEEDS):
-        world, cluster, manifests = two_worlds(seed, "pod")
-        events = [each for each in manifests if each["kind"] in ("Pod", "Reservation")]
-        survey = disturbed(cluster.survey(NOW), cluster, events, random.Random(seed))
-        preemptor = cluster.preemptor(read(question_of(world)))
-
-        best = finish(Draft(survey, Attempt(NOW)).search(preemptor, math.inf).best())
-
-        choices = filter(None, (Attempt(NOW).choose(preemptor, view) for view in survey.views.values()))
-        assert best == min(choices, key=lambda choice: choice.score, default=None), seed
-
-
-@pytest.mark.parametrize("asking", ASKING)
-def test_a_disturbed_plan_ends_and_leaves_nothing_stale(asking):
-    for seed in range(SEEDS // 4):
-        world, cluster, manifests = two_worlds(seed, asking)
-        question = question_of(world)
-        disturbed(plan(subject(cluster, question), cluster, NOW), cluster, manifests, random.Random(seed))
-        fresh = Cluster(cluster.store, cluster.ranker.policy)
-
-        for at in (NOW, NOW + 2 * 86400):  # by then every Reservation has expired
-            found = placements(plan_for(cluster, question, at))
-            with without_floors([node.name for node in cluster.store.nodes]):
-                assert found == placements(plan_for(fresh, question, at)), seed
+    assert placements(plan_for(cluster, waiting(limits=own))) == {"preemptor": ("n7", ["holder"])}
+    assert set(finish(cluster.snapshot(NOW)).table.columns) == {"cpu", "memory", "pods"}

@@ -14,14 +14,13 @@ from tests.support.clusters import (
     put,
     reasons,
     running,
-    subject,
     terminating,
     verdicts,
     waiting,
     wanted,
 )
 from tests.support.ranks import POLICY
-from webhook.preemption.judging.reasons import Reason
+from webhook.preemption import Assumption, Reason
 
 OUTSIDE = objects.namespace("outside", enabled=False)
 PODS_MAY = {"reservations": {"podsMayPreempt": True}}
@@ -55,7 +54,12 @@ PRIORITY_ROWS = [
     case("lower only as stored", "NotLowerPriority", running("victim", 0), says="9500 (stored as 0)"),
     case("lower only in effect", "NotLowerPriority", by=waiting(priority=0)),
     case("an old pod below a high one", "LowerPriority", running("victim", 0), by=waiting(priority=9501)),
-    case("Never", "PreemptorMayNotPreempt", by=waiting(labels={POLICY: "Never"}), says=POLICY),
+    case(
+        "Never",
+        "PreemptorMayNotPreempt",
+        by=waiting(labels={POLICY: "Never"}),
+        says="podrank.io/preemption-policy",
+    ),
     case("Never by default", "PreemptorMayNotPreempt", by=objects.pod("plain", priority=100)),
     case("Never by rule", "PreemptorMayNotPreempt", policy={"rules": [{"allowPreemption": False}]}),
     case(
@@ -157,7 +161,7 @@ RESERVATION_ROWS = [
         held("r", pods=[running("owner")]),
         running("owner", labels=PROTECTED),
         by=wanted(priority=2**31 - 1),
-        says="Pod default/owner, which would go with",
+        says="Pod default/owner would go with Reservation r",
     ),
     case(
         "a system owner",
@@ -247,6 +251,7 @@ OPTED_IN_ROWS = [
     case("an empty selector", "DisruptionBudget", VICTIM, budget("all", 0, selector={})),
 ]
 
+UNREADY = running("victim", ready=False, **IN_BUDGET)
 LAPSED_GUARDS = [
     case("a class of its own", "LowerPriority", running("victim", 0, namespace="outside")),
     case("a tier against the opted in", "LowerPriority", by=FROM_TIER),
@@ -274,7 +279,20 @@ LAPSED_GUARDS = [
         GANG,
         policy={"victims": {"gangs": "Ignore"}},
     ),
-    case("not Ready", "LowerPriority", running("victim", ready=False, **IN_BUDGET), budget("web", 0)),
+    case(
+        "not Ready, in a healthy budget",
+        "LowerPriority",
+        UNREADY,
+        running("well", **IN_BUDGET),
+        budget("web", 0, desired=1),
+    ),
+    case("not Ready, in an unhealthy one", "DisruptionBudget", UNREADY, budget("web", 0, desired=1)),
+    case(
+        "not Ready, under AlwaysAllow",
+        "LowerPriority",
+        UNREADY,
+        budget("web", 0, desired=1, unhealthyPodEvictionPolicy="AlwaysAllow"),
+    ),
     case(
         "a preferred budget",
         "LowerPriority",
@@ -310,7 +328,14 @@ def test_the_first_row_that_applies_gives_the_reason(preemptor, victim, others, 
 
 
 def test_every_reason_has_a_case():
-    assert {row.values[4] for row in ROWS} == set(Reason)
+    assert {row.values[4] for row in ROWS} == set(Reason) - {Reason.EVICTION_REFUSED}
+
+
+def test_a_victim_whose_eviction_was_refused_is_kept_for_a_while():
+    cluster = cluster_of(VICTIM)
+    cluster.assume("refusal", Assumption(NOW, NOW + 15, refused=("victim",)))
+    found = [reasons(cluster, SYSTEM, VICTIM, at=NOW + later) for later in (14, 15)]
+    assert found == [["EvictionRefused"], ["LowerPriority"]]
 
 
 @pytest.mark.parametrize(COLUMNS, WAIVABLE_ROWS + OPTED_IN_ROWS)
@@ -360,9 +385,9 @@ def test_a_budget_allows_nothing_while_its_status_is_behind_its_spec():
     assert reasons(cluster_of(web("a"), behind), waiting(), web("a")) == ["DisruptionBudget"]
 
 
-def test_a_promised_victim_holds_its_budget_until_the_promise_lapses():
+def test_an_assumed_eviction_holds_its_budget_until_it_lapses():
     cluster = cluster_of(web("a"), web("b"), budget("web", 1, desired=1))
-    cluster.promise(subject(cluster, waiting("first")), "n1", ["a"], NOW)
+    cluster.assume("first", Assumption(NOW, NOW + 60, evicted=("a",)))
     assert reasons(cluster, waiting(), web("b"), at=NOW + 59) == ["DisruptionBudget"]
     assert reasons(cluster, waiting(), web("b"), at=NOW + 60) == ["LowerPriority"]
 

@@ -5,6 +5,7 @@ import copy
 import json
 import os
 from collections import Counter
+from functools import partial
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
@@ -28,6 +29,7 @@ from tests.support.clusters import (
 )
 from tests.support.services import context_of
 from webhook.server.decide.decisions import decision_service
+from webhook.server.decide.sidecar import Limits
 from webhook.server.serve.admission import admission_service
 
 EXAMPLES = int(os.environ.get("EXAMPLES", "150"))
@@ -157,10 +159,13 @@ def spliced(draw, original):
 
 
 @pytest.mark.parametrize(("path", "valid"), REQUESTS.values(), ids=REQUESTS)
-def test_no_request_is_an_internal_error(path, valid, monkeypatch):
+def test_no_request_is_an_internal_error(path, valid):
     # A busy machine is no fault.
-    monkeypatch.setattr("webhook.server.decide.kube_scheduler.DEADLINE_SECONDS", 600)
-    service = admission_service if path == "/mutate" else decision_service
+    service = (
+        admission_service
+        if path == "/mutate"
+        else partial(decision_service, limits=Limits(extender_seconds=600))
+    )
     statuses = Counter()
 
     async def start():

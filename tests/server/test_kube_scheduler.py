@@ -1,5 +1,4 @@
 import io
-import itertools
 import json
 from types import SimpleNamespace
 
@@ -36,14 +35,6 @@ async def chosen(client, offers, pod=None):
     reply = await client.post(PATH, json=request(offers, pod))
     assert reply.status == 200, await reply.text()
     return (await reply.json())["NodeNameToMetaVictims"]
-
-
-@pytest.fixture(autouse=True)
-def clock(monkeypatch):
-    """It stands still, so a busy machine misses no deadline."""
-    clock = SimpleNamespace(time=lambda: NOW, monotonic=lambda: 0)
-    monkeypatch.setattr(kube_scheduler, "time", clock)
-    return clock
 
 
 @pytest.fixture
@@ -128,13 +119,14 @@ async def test_more_victims_than_any_cluster_has_are_refused(start):
     assert reply.status == 413
 
 
-@pytest.mark.parametrize("in_time", [1, 2, 3], ids=lambda readings: f"after {readings} clock readings")
-async def test_a_missed_deadline_is_503_and_promises_nothing(start, clock, in_time):
-    client = await start()
-    clock.monotonic = itertools.chain([0] * in_time, itertools.repeat(1)).__next__
-    reply = await client.post(PATH, json=request(meta(n3=["web-3"])))
-    assert (reply.status, await reply.json()) == (503, {"error": "no answer within 0.5 s"})
-    assert await chosen(client, meta(n4=["web-4"]), waiting("second")) == meta(n4=["web-4"])
+async def test_a_late_answer_is_503(start):
+    reply = await (await start(extender_seconds=0)).post(PATH, json=request(meta(n3=["web-3"])))
+    assert (reply.status, await reply.json()) == (503, {"error": "no answer within 0 s"})
+
+
+async def test_a_body_of_too_many_objects_is_refused_before_it_is_decoded(start):
+    reply = await (await start()).post(PATH, data=b'{"NodeNameToMetaVictims":{"n":{"Pods":[' + b"{}," * 10**6)
+    assert (reply.status, "JSON objects" in await reply.text()) == (413, True)
 
 
 async def test_an_unsynced_cache_is_503(start):
@@ -159,17 +151,17 @@ async def test_the_offer_is_echoed(start, policy, pod, synced):
     assert await chosen(await start(policy=policy, synced=synced), offers, pod) == offers
 
 
-async def test_audit_echoes_even_if_deciding_fails(start, monkeypatch):
-    monkeypatch.setattr(kube_scheduler, "answer", None)
-    assert await chosen(await start(policy=AUDIT), meta(n2=["guarded"])) == meta(n2=["guarded"])
+async def test_audit_echoes_even_if_deciding_fails(start):
+    assert await chosen(await start(policy=AUDIT, clock=None), meta(n2=["guarded"])) == meta(n2=["guarded"])
 
 
-async def test_a_promise_holds_the_budget_for_a_minute(start, clock):
-    client = await start()
+async def test_an_answer_holds_the_budget_for_a_minute(start):
+    clock = SimpleNamespace(now=NOW)
+    client = await start(clock=lambda: clock.now)
     assert await chosen(client, meta(n3=["web-3"])) == meta(n3=["web-3"])
-    clock.time = lambda: NOW + 59
+    clock.now = NOW + 59
     assert await chosen(client, meta(n4=["web-4"]), waiting("second")) == {}
-    clock.time = lambda: NOW + 60
+    clock.now = NOW + 60
     assert await chosen(client, meta(n4=["web-4"]), waiting("second")) == meta(n4=["web-4"])
 
 

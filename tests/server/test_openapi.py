@@ -9,7 +9,7 @@ from sandbox import objects
 from sandbox.binaries import ROOT
 from tests.support.clusters import PROTECTED, running, waiting
 from tests.support.services import context_of
-from webhook.preemption.judging.reasons import Reason
+from webhook.preemption import Reason
 from webhook.server.decide.decisions import decision_service
 
 DOCUMENTED_CLUSTER = (

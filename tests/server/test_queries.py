@@ -5,8 +5,8 @@ import pytest
 from sandbox import objects
 from tests.support.clusters import PROTECTED, held, running, waiting, wanted, with_metadata
 from tests.support.services import context_of
-from webhook.server.decide import queries
 from webhook.server.decide.decisions import decision_service
+from webhook.server.decide.sidecar import Limits
 
 FOREVER = {"ttl": "0s"}
 GANG = objects.pod_group("gang")
@@ -144,16 +144,18 @@ async def test_bad_input_is_named(post, body, status, named):
     assert (got, named in reply["error"]) == (status, True), reply
 
 
-async def test_the_limits_of_a_plan(post, monkeypatch):
-    monkeypatch.setattr(queries, "MAX_GROUP_PODS", 0)
-    status, reply = await post("/v1/plan", {"preemptor": ref("gang", "PodGroup")})
-    assert (status, "has 1 pods; a plan takes at most 0" in reply["error"]) == (400, True)
-    monkeypatch.setattr(queries, "MAX_BODY_BYTES", 10)
-    assert (await post("/v1/plan", {"preemptor": ref("preemptor")}))[0] == 413
-    monkeypatch.undo()
-    monkeypatch.setattr(queries, "PLAN_SECONDS", 0)
-    monkeypatch.setattr("webhook.server.decide.sidecar.TURN_SECONDS", -1)
-    assert (await post("/v1/plan", {"preemptor": ref("preemptor")}))[0] == 503
+@pytest.mark.parametrize(
+    ("limits", "preemptor", "status", "says"),
+    [
+        (Limits(group_pods=0), ref("gang", "PodGroup"), 400, "has 1 pods; a plan takes at most 0"),
+        (Limits(query_bytes=10), ref("preemptor"), 413, "larger than"),
+        (Limits(plan_seconds=0, concurrent_plans=0), ref("preemptor"), 503, "no plan was worked out"),
+    ],
+)
+async def test_the_limits_of_a_plan(aiohttp_client, context, limits, preemptor, status, says):
+    client = await aiohttp_client(decision_service(context, limits).app)
+    reply = await client.post("/v1/plan", json={"preemptor": preemptor})
+    assert (reply.status, says in await reply.text()) == (status, True)
 
 
 async def test_a_manifest_with_a_mistyped_class_is_not_ranked_as_if_it_had_none(post):

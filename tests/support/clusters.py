@@ -1,4 +1,4 @@
-"""Preemption without a control plane: a `Cluster` filled from manifests, asked at a fixed time."""
+"""Preemption without a control plane: a `Cache` filled from manifests, asked at a fixed time."""
 
 import json
 from datetime import UTC, datetime
@@ -10,11 +10,8 @@ from webhook.cluster.listing import put_object
 from webhook.model.kinds import kind_of
 from webhook.model.store import Store
 from webhook.policy.schema import Policy
-from webhook.preemption.judging.messages import message
-from webhook.preemption.plan import plan
-from webhook.preemption.questions import verdicts_on
-from webhook.preemption.searching.search import finish
-from webhook.preemption.state.cluster import Cluster
+from webhook.preemption import Cache, finish, judge, plan
+from webhook.server.decide.queries import plan_reply
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
 
@@ -22,6 +19,7 @@ MAY_PREEMPT = {"scheduling.koordinator.sh/preemption-policy": "PreemptLowerPrior
 CAN_PREEMPT = {"scheduling.koordinator.sh/can-preempt": "true"}
 MARKED = {"podrank.io/preemptible": "true"}
 PROTECTED = {"podrank.io/preemptible": "false"}
+TOO_LITTLE_ROOM = "0/1 nodes are available: 1 Insufficient cpu."
 
 
 def ago(seconds):
@@ -41,17 +39,24 @@ def _stored(manifest, age):
     return with_metadata(manifest, uid=manifest["metadata"]["name"], creationTimestamp=ago(age))
 
 
+def _pod(name, namespace, **options):
+    """One that names a Volcano PodGroup is Volcano's, unless it says otherwise."""
+    if "scheduling.k8s.io/group-name" in (options.get("annotations") or {}):
+        options.setdefault("schedulerName", "volcano")
+    return objects.pod(name, namespace, **options)
+
+
 def running(name, priority=1, node="n1", *, namespace="default", age=3600, ready=True, cpu=1, **options):
     """A priority of 0 with no class is a pod from before podrank, which gets today's rank."""
     status = objects.running_status(ready=ready, since=ago(age)) | options.pop("status", {})
-    pod = objects.pod(name, namespace, node=node, priority=priority, cpu=cpu, status=status, **options)
+    pod = _pod(name, namespace, node=node, priority=priority, cpu=cpu, status=status, **options)
     return _stored(pod, age)
 
 
 def waiting(name="preemptor", priority=100, *, namespace="default", labels=None, cpu=1, **options):
     """A pod with no node, labelled so that it may preempt."""
     labels = MAY_PREEMPT | (labels or {})
-    return _stored(objects.pod(name, namespace, priority=priority, labels=labels, cpu=cpu, **options), 1)
+    return _stored(_pod(name, namespace, priority=priority, labels=labels, cpu=cpu, **options), 1)
 
 
 def held(name, priority=1, node="n1", *, cpu=1, labels=MARKED, pods=(), age=3600, **options):
@@ -65,7 +70,9 @@ def held(name, priority=1, node="n1", *, cpu=1, labels=MARKED, pods=(), age=3600
 
 def wanted(name="preemptor", priority=100, *, cpu=1, labels=CAN_PREEMPT, **options):
     """A Reservation that the scheduler could not place."""
-    conditions = [{"type": "Scheduled", "status": "False", "reason": "Unschedulable"}]
+    conditions = [
+        {"type": "Scheduled", "status": "False", "reason": "Unschedulable", "message": TOO_LITTLE_ROOM}
+    ]
     status = {"phase": "Pending", "conditions": conditions}
     reservation = objects.reservation(
         name, labels=labels, priority=priority, cpu=cpu, status=status, **options
@@ -73,12 +80,13 @@ def wanted(name="preemptor", priority=100, *, cpu=1, labels=CAN_PREEMPT, **optio
     return _stored(reservation, 1)
 
 
-def budget(name, allowed, *, desired=0, namespace="default", selector=None):
+def budget(name, allowed, *, desired=0, namespace="default", selector=None, **spec):
     """Covers the pods labelled `app: <name>`."""
     status = {"disruptionsAllowed": allowed, "desiredHealthy": desired}
-    return objects.pdb(
+    pdb = objects.pdb(
         name, namespace, selector={"app": name} if selector is None else selector, status=status
     )
+    return pdb | {"spec": pdb["spec"] | spec}
 
 
 def _kind(manifest):
@@ -107,9 +115,9 @@ def drop(cluster, *manifests):
     return cluster
 
 
-def cluster_of(*manifests, policy=None):
+def cluster_of(*manifests, policy=None, preempt_for=()):
     """The namespace `default` has opted in, unless `manifests` say otherwise."""
-    cluster = Cluster(Store(), msgspec.convert(policy or {}, Policy))
+    cluster = Cache(Store(), msgspec.convert(policy or {}, Policy), preempt_for=preempt_for)
     return put(cluster, objects.namespace("default"), *manifests)
 
 
@@ -121,8 +129,8 @@ def subject(cluster, manifest):
 
 def verdicts(cluster, preemptor, *victims, at=NOW):
     """Each victim's reason and message."""
-    who, found = verdicts_on(subject(cluster, preemptor), [subject(cluster, v) for v in victims], cluster, at)
-    return [(str(verdict.reason), message(who, verdict, at)) for verdict in found]
+    found = finish(judge(subject(cluster, preemptor), [subject(cluster, v) for v in victims], cluster, at))
+    return [(str(verdict.reason), found.explain(verdict)) for verdict in found.verdicts]
 
 
 def reasons(cluster, preemptor, *victims, at=NOW):
@@ -136,7 +144,7 @@ def plan_for(cluster, preemptor, at=NOW):
 def placements(found):
     """A plan as `{preemptor: (node, [victims])}` by name, or None if it is not feasible."""
     by_name = {
-        each.preemptor.subject.name: (each.node, [victim.subject.name for victim in each.victims])
-        for each in found.placements
+        each.preemptor.name: (each.node, [victim.name for victim in each.victims])
+        for each in plan_reply(found).placements
     }
     return by_name if found.feasible else None

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 from prometheus_client import CollectorRegistry
 
 from sandbox import objects
-from tests.support.clusters import put
+from tests.support.clusters import NOW, put
 from webhook.server.decide.decisions import decision_service
+from webhook.server.decide.sidecar import Limits
 from webhook.server.policy_file import PolicyFile
 from webhook.server.service import Context
 
@@ -15,13 +16,16 @@ AUDIT = {"mode": "Audit"}
 SYSTEM = {"priority": 2_000_001_000, "priority_class": "system-node-critical"}
 
 
-def sidecar_app(directory, manifests, policy=None, synced=True):
+def sidecar_app(directory, manifests, policy=None, synced=True, clock=lambda: NOW, **limits):
     """Its jobs never run, so with any API at all the cache stays unsynced."""
     path = directory / "policy.yaml"
     path.write_text(json.dumps(policy or {}))
-    context = Context(PolicyFile(path, CollectorRegistry()), api=None if synced else SimpleNamespace())
+    context = Context(
+        PolicyFile(path, CollectorRegistry()),
+        api=None if synced else SimpleNamespace(now=clock),
+    )
     put(context, objects.namespace("default"), *manifests)
-    return decision_service(context).app
+    return decision_service(context, Limits(**{"extender_seconds": 60} | limits), clock).app
 
 
 def task(pod):

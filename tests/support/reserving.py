@@ -2,13 +2,15 @@
 
 from sandbox import objects
 from sandbox.waiting import wait_for
-from tests.support.clusters import CAN_PREEMPT, MARKED
-from tests.support.displacing import REUSABLE, SOFT_EVICTION, labels
+from tests.support.clusters import CAN_PREEMPT, MARKED, TOO_LITTLE_ROOM
+from tests.support.reconciling import REUSABLE, SOFT_EVICTION, labels
 
 PRIORITY = "koordinator.sh/priority"
 UNSCHEDULABLE = {
     "phase": "Pending",
-    "conditions": [{"type": "Scheduled", "status": "False", "reason": "Unschedulable"}],
+    "conditions": [
+        {"type": "Scheduled", "status": "False", "reason": "Unschedulable", "message": TOO_LITTLE_ROOM}
+    ],
 }
 
 
@@ -48,6 +50,13 @@ class Scene:
             for each in self.kube.list("Reservation")
             if SOFT_EVICTION in labels(each)
         }
+
+    def tainted(self):
+        nodes = self.kube.list("Node")
+        return {each["metadata"]["name"] for each in nodes if "podrank.io/held" in str(each["spec"])}
+
+    def place(self, name, node):
+        self.kube.patch_status(objects.ref("Reservation", name), objects.available_status(node, {"cpu": "4"}))
 
     def pod(self, name):
         return objects.ref("Pod", name, self.namespace)

@@ -10,6 +10,7 @@ MAX_SELECTOR_SIZE = 1000
 
 class BudgetSpec(Wire):
     selector: SelectorJson | None = None
+    unhealthy_pod_eviction_policy: str | None = None
 
 
 class BudgetStatus(Wire):
@@ -31,6 +32,7 @@ class Budget(Record):
     """None covers no pod; an empty selector covers the whole namespace."""
     disruptions_allowed: int = 0
     desired_healthy: int = 0
+    always_allows_unready: bool = False
 
     @property
     def key(self) -> Key:
@@ -50,6 +52,9 @@ def read_budget(budget: BudgetJson) -> Budget:
         selector=None if selector is None else read_selector(selector),
         disruptions_allowed=0 if outdated else status.disruptions_allowed,
         desired_healthy=status.desired_healthy,
+        always_allows_unready=bool(
+            budget.spec and budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+        ),
     )
 
 

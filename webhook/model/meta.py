@@ -80,6 +80,7 @@ class Condition(Wire):
     type: str = ""
     status: str = ""
     reason: str = ""
+    message: str = ""
     last_transition_time: datetime | None = None
 
 

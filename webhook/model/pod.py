@@ -3,12 +3,13 @@
 import math
 
 from webhook.model import names
+from webhook.model.affinity import AffinityTerm, read_terms
 from webhook.model.device import read_device_claims
 from webhook.model.features import needed_features
 from webhook.model.group import Membership
 from webhook.model.membership import read_membership
-from webhook.model.meta import NO_LABELS, Key, Labels, OwnerReference, Record, Ref, epoch
-from webhook.model.placement import Placement, Repulsion, read_placement, read_repulsions
+from webhook.model.meta import NO_LABELS, Condition, Key, Labels, OwnerReference, Record, Ref, epoch
+from webhook.model.placement import Placement, read_affinity, read_placement
 from webhook.model.pod_json import NO_ANNOTATIONS, NO_STATUS, PodJson
 from webhook.model.pod_volumes import Volumes, read_volumes
 from webhook.model.priority_request import PriorityRequest, read_priority_request
@@ -16,11 +17,21 @@ from webhook.model.quantity import Resources
 from webhook.model.requests import HostPort, effective_requests, host_ports
 from webhook.model.sharing import shared, shared_map
 
+PLAN_CONDITION = "podrank.io/Preempting"
+"""The type of the condition that records the plan behind a pod's nomination."""
+GANG_CONDITION = "podrank.io/GangPreempted"
+"""On a member of a gang that is being evicted whole. Its time is when the last victim had been scheduled."""
+DEFAULT_GRACE_SECONDS = 30
+
 _GO_TRUE = frozenset({"1", "t", "T", "true", "True", "TRUE"})
 _ANYWHERE = Placement()
+_NO_CONDITION = Condition()
+_VOLCANO_EVICTS = "Evict"
 
 
 class Pod(Record):
+    """A pod, as far as ranking and preemption depend on it."""
+
     namespace: str
     name: str
     uid: str
@@ -34,16 +45,25 @@ class Pod(Record):
     nominated_node: str = ""
     phase: str = ""
     ready: bool = False
-    terminating: bool = False
+    leaves_at: float | None = None
+    """Its `deletionTimestamp`, which is the end of its grace period."""
+    grace_seconds: int = DEFAULT_GRACE_SECONDS
+    mirror: bool = False
+    unschedulable: bool = False
+    """The scheduler tried to place it, and could not."""
+    recorded_plan: str | None = None
+    gang_evicted_up_to: float | None = None
+    preempted_by_scheduler: bool = False
     started_at: float = math.inf
     """A pod that has not started counts as the newest."""
     scheduled_at: float | None = None
+    """Until then, when it was created."""
     protection: str = ""
     """The label or annotation that protects it."""
     controller: OwnerReference | None = None
     membership: Membership | None = None
     ports: tuple[HostPort, ...] = ()
-    repulsions: tuple[Repulsion, ...] = ()
+    anti_affinity: tuple[AffinityTerm, ...] = ()
     placement: Placement = Placement()
     """Read only while the pod has no node."""
     volumes: Volumes | None = None
@@ -61,6 +81,15 @@ class Pod(Record):
     @property
     def ref(self) -> Ref:
         return Ref("Pod", self.namespace, self.name)
+
+    @property
+    def terminating(self) -> bool:
+        return self.leaves_at is not None
+
+    @property
+    def waits(self) -> bool:
+        """For a node."""
+        return not (self.node or self.terminating or self.finished)
 
     @property
     def finished(self) -> bool:
@@ -84,11 +113,13 @@ def read_pod(pod: PodJson) -> Pod:
     name = metadata.name or metadata.generate_name
     labels = shared_map(metadata.labels) if metadata.labels else NO_LABELS
     annotations = metadata.annotations or NO_ANNOTATIONS
-    holds = {each.type: each for each in status.conditions or () if each.status == "True"}
+    conditions = {each.type: each for each in status.conditions or ()}
+    holds = {name: each for name, each in conditions.items() if each.status == "True"}
     scheduled = holds["PodScheduled"].last_transition_time if "PodScheduled" in holds else None
     controller = next((owner for owner in metadata.owner_references or () if owner.controller), None)
     membership = read_membership(pod, namespace, labels)
-    repulsions = read_repulsions(spec, namespace)
+    anti_affinity = read_terms(read_affinity(spec).pod_anti_affinity, namespace, labels)
+    grace, plan = spec.termination_grace_period_seconds, conditions.get(PLAN_CONDITION)
     return Pod(
         namespace=namespace,
         name=name,
@@ -102,14 +133,21 @@ def read_pod(pod: PodJson) -> Pod:
         nominated_node=status.nominated_node_name,
         phase=shared(status.phase),
         ready="Ready" in holds,
-        terminating=metadata.deletion_timestamp is not None,
+        leaves_at=epoch(metadata.deletion_timestamp),
+        grace_seconds=DEFAULT_GRACE_SECONDS if grace is None else grace,
+        mirror=annotations.mirror is not None,
+        unschedulable=conditions.get("PodScheduled", _NO_CONDITION).reason == "Unschedulable",
+        recorded_plan=plan.message if plan and not spec.node_name else None,
+        gang_evicted_up_to=epoch(holds.get(GANG_CONDITION, _NO_CONDITION).last_transition_time),
+        preempted_by_scheduler=holds.get("DisruptionTarget", _NO_CONDITION).reason == "PreemptionByScheduler"
+        or conditions.get("Ready", _NO_CONDITION).reason == _VOLCANO_EVICTS,
         started_at=epoch(status.start_time) or math.inf,
         scheduled_at=epoch(scheduled or status.start_time or metadata.creation_timestamp),
         protection=read_protection(labels, annotations.preemptable),
         controller=controller and shared(controller),
         membership=membership and shared(membership),
         ports=host_ports(spec),
-        repulsions=repulsions and shared(repulsions),
+        anti_affinity=anti_affinity and shared(anti_affinity),
         placement=_ANYWHERE if spec.node_name else shared(read_placement(pod)),
         volumes=read_volumes(spec, name),
         device_claims=read_device_claims(spec, status),

@@ -68,6 +68,7 @@ class PodSpec(Wire):
     scheduler_name: str | None = None
     host_network: bool | None = None
     host_users: bool | None = None
+    termination_grace_period_seconds: int | None = None
     active_deadline_seconds: int | None = None
     scheduling_group: SchedulingGroup | None = None
     # Left unparsed: most of these matter only for a pod that still needs a node.

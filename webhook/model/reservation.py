@@ -4,6 +4,7 @@ import math
 from datetime import datetime
 
 from msgspec import field
+from msgspec.structs import replace
 
 from webhook.model import names
 from webhook.model.duration import parse_duration
@@ -20,9 +21,11 @@ from webhook.model.meta import (
     epoch,
     parse_int32,
 )
-from webhook.model.placement import Placement, read_placement
-from webhook.model.pod import Pod, read_protection
+from webhook.model.node import HELD_TAINT
+from webhook.model.placement import Toleration, read_placement
+from webhook.model.pod import Pod, read_pod, read_protection
 from webhook.model.pod_json import NO_STATUS, PodJson
+from webhook.model.priority_request import read_tier_label
 from webhook.model.quantity import Quantity, Resources, parse_resources
 from webhook.model.requests import HostPort, effective_requests, host_ports
 from webhook.model.selector import Selector, SelectorJson, read_selector
@@ -30,6 +33,7 @@ from webhook.model.selector import Selector, SelectorJson, read_selector
 DEFAULT_TTL = "24h"
 """The default in Koordinator's CRD."""
 
+KOORDINATOR_SCHEDULER = "koord-scheduler"
 PLAN_ANNOTATION = "podrank.io/preemption-plan"
 
 
@@ -108,22 +112,26 @@ def _agree(*pairs: tuple[str, str]) -> bool:
 
 
 class Reservation(Record):
+    """A Reservation, as far as preemption depends on it."""
+
     name: str
     uid: str
     requests: Resources
     labels: Labels = NO_LABELS
     """Its template's, overlaid by its own."""
     own_labels: Labels = NO_LABELS
-    template_namespace: str = "default"
     priority: int | None = None
-    may_preempt: bool = False
+    """As it states it."""
+    class_names: tuple[str, ...] = ()
+    """The class and the tier that could give it a priority instead, the stronger first."""
+    can_preempt: bool = False
     marked: bool = False
     protection: str = ""
     phase: str = ""
     node: str = ""
-    unschedulable: bool = False
-    """The scheduler tried to place it, and could not."""
-    terminating: bool = False
+    failure: str | None = None
+    """What the scheduler said, if it tried to place it and could not."""
+    leaves_at: float | None = None
     created_at: float = math.inf
     expires_at: float = math.inf
     owner_rules: tuple[OwnerRule, ...] = ()
@@ -135,7 +143,8 @@ class Reservation(Record):
     restricted: bool = False
     """Its owners may not spill onto the node for the resources that it reserves."""
     ports: tuple[HostPort, ...] = ()
-    placement: Placement = Placement()
+    template: Pod | None = None
+    """Read only while it has no node."""
     recorded_plan: str | None = None
     parse_error: str = ""
 
@@ -146,6 +155,32 @@ class Reservation(Record):
     @property
     def ref(self) -> Ref:
         return Ref("Reservation", "", self.name)
+
+    @property
+    def terminating(self) -> bool:
+        return self.leaves_at is not None
+
+    @property
+    def own_toleration(self) -> Toleration:
+        """Of the taint with which podrank holds a node for it."""
+        return Toleration(HELD_TAINT, "Equal", self.uid, "NoSchedule")
+
+    def as_pod(self) -> Pod:
+        """What koord-scheduler places for it."""
+        pod = self.template or Pod("default", "", "", {})
+        # A node is held only for moments, and the plans of all Reservations share one simulation.
+        tolerations = (*pod.placement.tolerations, Toleration(HELD_TAINT, "Exists"))
+        placement = replace(pod.placement, tolerations=tolerations)
+        return replace(
+            pod,
+            name=self.ref.kind + "/" + self.name,
+            uid=self.uid,
+            requests=self.requests,
+            labels=self.labels,
+            ask=replace(pod.ask, scheduler=KOORDINATOR_SCHEDULER),
+            membership=None,
+            placement=placement,
+        )
 
     @property
     def keeps_owners(self) -> bool:
@@ -184,6 +219,11 @@ def read_reservation(reservation: ReservationJson) -> Reservation:
     if status.phase == "Available":
         requests |= parse_resources(status.allocatable)
     owners = status.current_owners or ()
+    failures = (
+        each.message
+        for each in status.conditions or ()
+        if each.type == "Scheduled" and each.reason == "Unschedulable"
+    )
     allocate_once = spec.allocate_once is not False
     used_up = allocate_once and bool(owners)
     return Reservation(
@@ -192,17 +232,15 @@ def read_reservation(reservation: ReservationJson) -> Reservation:
         requests=requests,
         labels=overlaid,
         own_labels=labels,
-        template_namespace=spec.template.metadata.namespace_or_default,
         priority=priority,
-        may_preempt=priority is not None and labels.get(names.CAN_PREEMPT) == "true",
+        class_names=tuple(filter(None, (spec.template.spec.priority_class_name, read_tier_label(overlaid)))),
+        can_preempt=labels.get(names.CAN_PREEMPT) == "true",
         marked="true" in (labels.get(names.PREEMPTIBLE), labels.get(names.QUOTA_PREEMPTIBLE)),
         protection=read_protection(overlaid),
         phase=status.phase,
         node=status.node_name,
-        unschedulable=any(
-            each.type == "Scheduled" and each.reason == "Unschedulable" for each in status.conditions or ()
-        ),
-        terminating=metadata.deletion_timestamp is not None,
+        failure=next(failures, None),
+        leaves_at=epoch(metadata.deletion_timestamp),
         created_at=epoch(metadata.creation_timestamp) or math.inf,
         expires_at=_expiry(reservation),
         owner_rules=tuple(
@@ -216,8 +254,18 @@ def read_reservation(reservation: ReservationJson) -> Reservation:
         allocate_once=allocate_once,
         restricted=spec.allocate_policy == "Restricted",
         ports=host_ports(spec.template.spec),
-        placement=read_placement(spec.template),
+        template=None if status.node_name else _read_template(spec.template),
         recorded_plan=metadata.annotations.plan if metadata.annotations else None,
+    )
+
+
+def _read_template(template: PodJson) -> Pod:
+    pod, placement = read_pod(template), read_placement(template)
+    # The claims are those of the pods to come, and koord-scheduler treats them in ways of its own.
+    claims = {"volumes": pod.volumes, "resourceClaims": template.spec.resource_claims}
+    unchecked = (*placement.unchecked, *(name for name, present in claims.items() if present))
+    return replace(
+        pod, node="", placement=replace(placement, unchecked=unchecked), volumes=None, device_claims=()
     )
 
 

@@ -4,6 +4,10 @@ from webhook.model.errors import Unreadable
 from webhook.model.meta import Labels, Record, Wire, parse_integer
 
 LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+_ANCHORED_VALUES = 8
+
+Anchor = tuple[str, str | None] | None
+"""A label, a label's key with any value, or nothing at all."""
 
 
 class Requirement(Wire):
@@ -46,11 +50,30 @@ class Selector(Record):
     pairs: tuple[tuple[str, str], ...] = ()
     requirements: tuple[Requirement, ...] = ()
 
+    @property
+    def empty(self) -> bool:
+        return not (self.pairs or self.requirements)
+
+    def anchors(self) -> list[tuple[Anchor, ...]]:
+        """Ways to file it in an index. All that it matches has exactly one anchor of each way."""
+        ways: list[tuple[Anchor, ...]] = [(pair,) for pair in self.pairs]
+        for term in self.requirements:
+            if term.operator == "In" and term.values and len(term.values) <= _ANCHORED_VALUES:
+                ways.append(tuple((term.key, value) for value in dict.fromkeys(term.values)))
+            elif term.operator in ("In", "Exists"):
+                ways.append(((term.key, None),))
+        return ways or [(None,)]
+
     def matches(self, labels: Labels) -> bool:
         for key, value in self.pairs:
             if labels.get(key) != value:
                 return False
         return not self.requirements or all(term.accepts(labels.get(term.key)) for term in self.requirements)
+
+
+def anchors_in(labels: Labels) -> list[Anchor]:
+    """Where an index has the selectors that may match these labels."""
+    return [None, *labels.items(), *((key, None) for key in labels)]
 
 
 def read_selector(selector: SelectorJson) -> Selector:

@@ -11,7 +11,7 @@ from webhook.cli.terminal import emit, fail, heading, say, table
 
 if TYPE_CHECKING:
     from webhook.cli.explanation import Explanation
-    from webhook.preemption.state.cluster import Cluster, Subject
+    from webhook.preemption import Cache, Subject
 
 app = typer.Typer()
 
@@ -47,7 +47,7 @@ def explain(
     """Explain a rank, its guards, and why it waits."""
     from webhook.cli import explanation
     from webhook.cli.source import open_source
-    from webhook.preemption.state.cluster import Cluster
+    from webhook.preemption import Cache
     from webhook.preview.origins import Origins
 
     wanted, rival = _parse(target), by and _parse(by)
@@ -60,7 +60,7 @@ def explain(
         own_namespace=own_namespace,
         pods=origins.pods,
     )
-    cluster, at = Cluster(source.store, source.policy, own_namespace), time.time()
+    cluster, at = Cache(source.store, source.policy, own_namespace), time.time()
     home = None if everywhere else namespace or source.namespace
     subject = _find(cluster, *wanted, home)
     if rival:
@@ -90,11 +90,11 @@ def _parse(text: str) -> tuple[str, str, str | None, str]:
 
 
 def _find(
-    cluster: "Cluster", kind: str, group: str, namespace: str | None, name: str, home: str | None
+    cluster: "Cache", kind: str, group: str, namespace: str | None, name: str, home: str | None
 ) -> "Subject":
     from webhook.model.kinds import ALL_KINDS, POD_GROUPS
     from webhook.model.meta import Ref
-    from webhook.preemption.state.lookup import Ambiguous, NotFound, find
+    from webhook.preemption import Ambiguous, NotFound, find
 
     tables = [cluster.store.table(each) for each in ALL_KINDS if each.name == kind and each.namespaced]
     homes = sorted({where for each in tables for where, called in each.all_keys() if called == name})

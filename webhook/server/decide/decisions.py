@@ -1,18 +1,19 @@
 """`podrank decide`: the sidecar's routes and background jobs."""
 
-from time import perf_counter
+from collections.abc import Callable
+from time import perf_counter, time
 
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import Counter, Histogram
 
+from webhook.controller.leader import Leader
 from webhook.server.decide.extenders import MAX_BODY_BYTES, ExtenderMetrics
 from webhook.server.decide.kube_scheduler import KubeSchedulerExtender, PreemptReply, PreemptRequest
 from webhook.server.decide.openapi import Route, openapi_document
 from webhook.server.decide.queries import Queries
-from webhook.server.decide.reservations import ReservationPreemption
-from webhook.server.decide.sidecar import Sidecar
+from webhook.server.decide.sidecar import Limits, Sidecar
 from webhook.server.decide.volcano import VolcanoExtender, VolcanoReply, VolcanoRequest
 from webhook.server.decide.wire import PlanReply, PlanRequest, VerdictsReply, VerdictsRequest
 from webhook.server.http import LATENCY_BUCKETS, Failure, error_reply, json_reply
@@ -21,8 +22,10 @@ from webhook.server.service import Context, Service
 log = structlog.get_logger()
 
 
-def decision_service(context: Context) -> Service:
-    sidecar = Sidecar(context)
+def decision_service(
+    context: Context, limits: Limits | None = None, clock: Callable[[], float] = time
+) -> Service:
+    sidecar = Sidecar(context, limits or Limits(), clock)
     routes = _routes(sidecar)
     seconds = Histogram(
         "podrank_decision_seconds",
@@ -45,10 +48,19 @@ def decision_service(context: Context) -> Service:
     app.router.add_get("/openapi.json", describe)
     for route in routes:
         app.router.add_post(route.path, _handler(route, seconds.labels(route.path), failures))
-    jobs = [*(watch.run for watch in sidecar.watches.all), sidecar.refresh_views, sidecar.events.write]
+    jobs = [*(watch.run for watch in sidecar.watches.all), sidecar.refresh_cache, sidecar.events.write]
     if context.api is not None:
-        reservations = ReservationPreemption(sidecar, context.api)
-        jobs += [reservations.lead, reservations.run]
+        leader = Leader(
+            context.api,
+            sidecar.cache,
+            sidecar.reports,
+            sidecar.breaker,
+            sidecar.watches.unusable,
+            sidecar.now,
+            context.own_namespace,
+            context.registry,
+        )
+        jobs += [leader.contend, leader.lead]
     return Service(app, sidecar.watches.unusable, jobs)
 
 

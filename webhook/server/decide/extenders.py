@@ -1,25 +1,21 @@
 """What the two schedulers' extenders share."""
 
-import asyncio
-import collections
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
 import msgspec
 import structlog
-from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from webhook.cluster.nesting import decode_any_depth
+from webhook.cluster import nesting
 from webhook.model.errors import Unreadable
 from webhook.model.kinds import PODS
 from webhook.model.pod import Pod
-from webhook.preemption.judging.verdicts import Verdict
 from webhook.server.decide.wire import MAX_OBJECT_BYTES
-from webhook.server.http import Failure, decoding, read_body
+from webhook.server.http import Failure, decoding
 
 MAX_BODY_BYTES = 64 * 2**20
 """Without nodeCacheCapable, kube-scheduler sends each victim whole: 500 nodes can take 12 MiB."""
@@ -27,8 +23,6 @@ MAX_PRUNED_BYTES = 10 * 2**20
 """Pruning much more than this would outlast a scheduler's patience."""
 
 OUTCOMES = ("allowed", "replaced", "refused", "echoed")
-REFUSED = "PreemptionRefused"
-"""The reason of the Event on a preemptor."""
 
 T = TypeVar("T")
 
@@ -36,6 +30,8 @@ log = structlog.get_logger()
 
 
 class ExtenderMetrics:
+    """How each scheduler has been answered."""
+
     def __init__(self, registry: CollectorRegistry) -> None:
         self._requests = Counter(
             "podrank_extender_requests", "Answers to schedulers.", ["scheduler", "outcome"], registry=registry
@@ -56,22 +52,11 @@ class ExtenderMetrics:
         self._last_call.labels(scheduler).set(time.time())
 
 
-async def read_call(request: web.Request, shape: type[T]) -> T:
+async def decode_call(body: bytes, shape: type[T]) -> T:
     """Schedulers pass on tenants' pods, and one that is nested very deeply must not fail the whole call."""
-    body, decode = await read_body(request, MAX_BODY_BYTES), partial(msgspec.json.decode, type=shape)
     with decoding():
-        call: T = await _decoded(decode, body)
+        call: T = await nesting.decode(partial(msgspec.json.decode, type=shape), body, MAX_PRUNED_BYTES)
     return call
-
-
-async def _decoded(decode: Callable[[bytes], T], body: bytes) -> T:
-    try:
-        return decode(body)
-    except RecursionError:
-        if len(body) > MAX_PRUNED_BYTES:
-            raise
-    # Pruning can take most of a second, for which other calls must not wait.
-    return await asyncio.to_thread(decode_any_depth, decode, body)
 
 
 def read_preemptor(body: msgspec.Raw, field: str) -> Pod:
@@ -91,9 +76,3 @@ def auditing(scheduler: str) -> Iterator[None]:
     except Exception as error:
         unexpected = not isinstance(error, Failure)
         log.warning("preemption_not_audited", scheduler=scheduler, cause=str(error), exc_info=unexpected)
-
-
-def counted(kept: Iterable[Verdict]) -> str:
-    """For an Event. Counts only: the victims may be another tenant's."""
-    counts = collections.Counter(verdict.reason for verdict in kept)
-    return ", ".join(f"{count} {reason}" for reason, count in sorted(counts.items()))

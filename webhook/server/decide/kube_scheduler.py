@@ -1,5 +1,7 @@
 """kube-scheduler's extender, for its `preempt` verb."""
 
+import asyncio
+import contextlib
 import time
 
 import msgspec
@@ -7,29 +9,30 @@ import structlog
 from aiohttp import web
 from msgspec import field
 
+from webhook.cluster.errors import ClusterError
 from webhook.cluster.events import object_ref
-from webhook.model.kinds import Header, Identity
+from webhook.cluster.paths import object_path
+from webhook.controller.messages import Message, cooling_down, counted
+from webhook.controller.pacing import paced
+from webhook.model.event_names import PREEMPTION_REFUSED
+from webhook.model.kinds import PODS, Header, Identity
 from webhook.model.pod import Pod
-from webhook.preemption.judging.preemptor import overrides
-from webhook.preemption.judging.reasons import Reason
-from webhook.preemption.schedulers.offers import Answer, answer, promise, withdraw
-from webhook.preemption.searching.search import Steps
+from webhook.preemption import Answer, OfferReviewer, Reason, Steps, Work, overrides
 from webhook.server.decide.extenders import (
-    REFUSED,
+    MAX_BODY_BYTES,
     ExtenderMetrics,
     auditing,
-    counted,
-    read_call,
+    decode_call,
     read_preemptor,
 )
 from webhook.server.decide.sidecar import Sidecar
-from webhook.server.http import Failure, decoding
+from webhook.server.http import Failure, decoding, read_body
 
 SCHEDULER = "kube-scheduler"
-DEADLINE_SECONDS = 0.5
-"""Half of the shipped `httpTimeout`. While the scheduler waits for us it schedules no other pod."""
 MAX_OFFERED_PODS = 200_000
 """More than the largest cluster that Kubernetes supports."""
+MAX_JSON_OBJECTS = 1_000_000
+"""Counted before decoding, which bounds its cost. It allows for 64 MiB of whole pods."""
 LOGGED_REFUSALS = 1000
 """Two for each node that the scheduler offers in the largest cluster. The counts cover them all."""
 
@@ -71,72 +74,100 @@ class PreemptReply(msgspec.Struct, rename="pascal"):
 
 
 class KubeSchedulerExtender:
+    """The handler of `/kube-scheduler/preempt`."""
+
     def __init__(self, sidecar: Sidecar, metrics: ExtenderMetrics) -> None:
-        self._sidecar = sidecar
-        self._metrics = metrics
+        self._sidecar, self._metrics = sidecar, metrics
+        self._reviewer = OfferReviewer(sidecar.cache, sidecar.breaker)
 
     async def preempt(self, request: web.Request) -> PreemptReply:
-        deadline = time.monotonic() + DEADLINE_SECONDS
-        body = await read_call(request, PreemptRequest)
-        offers = _offers(body)
-        # Nothing below awaits: no event or other call can come between an answer and its promise.
-        cluster = self._sidecar.cluster
-        if cluster.ranker.policy.audits:
+        deadline = time.monotonic() + self._sidecar.limits.extender_seconds
+        body = await _read_request(request)
+        offers, sidecar = _offers(body), self._sidecar
+        if sidecar.cache.ranker.policy.audits:
             with auditing(SCHEDULER):
                 pod = read_preemptor(body.pod, "Pod")
-                if not overrides(pod, cluster.ranker):
-                    self._decide(pod, offers, time.time(), deadline)
+                if not overrides(pod, sidecar.cache.ranker):
+                    await self._decide(
+                        pod, self._reviewer.preview(pod, offers, sidecar.now()), offers, deadline
+                    )
             return self._echo(offers)
         pod = read_preemptor(body.pod, "Pod")
-        if overrides(pod, cluster.ranker):
+        if overrides(pod, sidecar.cache.ranker):
             log.info("preemption_decided", scheduler=SCHEDULER, preemptor=str(pod.ref), outcome="echoed")
             return self._echo(offers)
 
-        at, version = time.time(), _version(body.pod)
-        withdraw(pod, version, cluster)
-        decided = self._decide(pod, offers, at, deadline)
-        self._metrics.count(SCHEDULER, _outcome(decided))
-        if (choice := decided.choice) is None:
-            if offers:
-                self._sidecar.events.emit(
-                    object_ref(pod), REFUSED, _refusal_note(decided, len(offers)), "Warning"
-                )
-            return _reply({})
-        promise(pod, version, choice, cluster, at)
-        return _reply(
-            {choice.node: Victims([Victim(each.uid) for each in choice.victims], choice.violations)}
+        version = _version(body.pod)
+        answer = await self._decide(
+            pod, self._reviewer.review(pod, version, offers, sidecar.now()), offers, deadline
         )
+        self._metrics.count(SCHEDULER, _outcome(answer))
+        sidecar.reports.fruitless.inc(answer.fruitless)
+        if (candidate := answer.candidate) is None:
+            if offers:
+                sidecar.events.emit(object_ref(pod), *_refusal(answer, len(offers)))
+            await self._clear_nomination(pod, version, deadline)
+            return _reply({})
+        victims: list[Victim | None] = [Victim(each.uid) for each in candidate.victims]
+        return _reply({candidate.node: Victims(victims, candidate.score.violations)})
 
     def _echo(self, offers: dict[str, Victims]) -> PreemptReply:
         self._metrics.count(SCHEDULER, "echoed")
         return _reply(offers)
 
-    def _decide(self, pod: Pod, offers: dict[str, Victims], at: float, deadline: float) -> Answer:
-        self._sidecar.require_fresh_cache()
-        cluster = self._sidecar.cluster
-        decided = _finish_by(deadline, answer(pod, offers, cluster, at))
-        victims = decided.choice.victims if decided.choice else ()
-        self._sidecar.count(verdict.reason for verdict in decided.kept)
-        self._sidecar.count(
-            Reason.TERMINATING if each.terminating else Reason.LOWER_PRIORITY for each in victims
-        )
+    async def _decide(
+        self, pod: Pod, steps: Steps[Answer], offers: dict[str, Victims], deadline: float
+    ) -> Answer:
+        sidecar = self._sidecar
+        sidecar.require_fresh_cache()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(deadline - time.monotonic()):
+                await paced(sidecar.cache.refresh(sidecar.now()))
+        # Nothing awaits from here on: no event or other call can come between an answer and its assumption.
+        work = Work(steps)
+        for _ in work:
+            if time.monotonic() >= deadline:
+                raise Failure(503, f"no answer within {sidecar.limits.extender_seconds} s")
+        answer = work.result
+        victims = answer.candidate.victims if answer.candidate else ()
+        sidecar.count(verdict.reason for verdict in answer.kept)
+        sidecar.count(Reason.TERMINATING if each.terminating else Reason.LOWER_PRIORITY for each in victims)
         log.info(
             "preemption_decided",
             scheduler=SCHEDULER,
-            mode=cluster.ranker.policy.mode,
+            mode=sidecar.cache.ranker.policy.mode,
             preemptor=str(pod.ref),
-            outcome=_outcome(decided),
-            node=decided.choice.node if decided.choice else None,
+            outcome=_outcome(answer),
+            node=answer.candidate.node if answer.candidate else None,
             victims=[str(victim.subject.ref) for victim in victims],
             offered_nodes=len(offers),
-            unknown_nodes=decided.unknown_nodes,
-            refused=decided.refused,
+            unknown_nodes=answer.unknown_nodes,
+            refused=answer.refused,
             kept=[
                 {"victim": str(each.victim.subject.ref), "reason": each.reason}
-                for each in decided.kept[:LOGGED_REFUSALS]
+                for each in answer.kept[:LOGGED_REFUSALS]
             ],
         )
-        return decided
+        return answer
+
+    async def _clear_nomination(self, pod: Pod, version: str, deadline: float) -> None:
+        """The scheduler leaves it after a refusal, and autoscalers add no node for a nominated pod."""
+        if pod.nominated_node and (api := self._sidecar.context.api):
+            patch = {"metadata": {"resourceVersion": version}, "status": {"nominatedNodeName": None}}
+            seconds = round(max(deadline - time.monotonic(), 0.1), 3)
+            try:
+                await api.merge_patch(
+                    object_path(PODS, pod.namespace, pod.name, "status"), patch, seconds=seconds
+                )
+            except ClusterError as error:
+                log.warning("nomination_not_cleared", preemptor=str(pod.ref), cause=str(error))
+
+
+async def _read_request(request: web.Request) -> PreemptRequest:
+    body = await read_body(request, MAX_BODY_BYTES)
+    if len(body) > MAX_JSON_OBJECTS and body.count(b"{") + body.count(b"null") > MAX_JSON_OBJECTS:
+        raise Failure(413, f"the request has more than {MAX_JSON_OBJECTS} JSON objects")
+    return await decode_call(body, PreemptRequest)
 
 
 def _offers(body: PreemptRequest) -> dict[str, Victims]:
@@ -163,27 +194,16 @@ def _reply(offers: dict[str, Victims]) -> PreemptReply:
     )
 
 
-def _finish_by(deadline: float, steps: Steps[Answer]) -> Answer:
-    """Checked at the end too: a promise that the scheduler never hears of would hold a budget."""
-    decided: Answer | None = None
-    while time.monotonic() < deadline:
-        if decided is not None:
-            return decided
-        try:
-            next(steps)
-        except StopIteration as done:
-            decided = done.value
-    raise Failure(503, f"no answer within {DEADLINE_SECONDS} s")
+def _outcome(answer: Answer) -> str:
+    return "refused" if answer.candidate is None else "replaced" if answer.replaced else "allowed"
 
 
-def _outcome(decided: Answer) -> str:
-    return "refused" if decided.choice is None else "replaced" if decided.replaced else "allowed"
-
-
-def _refusal_note(decided: Answer, offered: int) -> str:
-    note = f"podrank allowed no preemption on the {offered} node(s) offered."
-    if decided.kept:
-        note += f" Victims kept: {counted(decided.kept)}."
-    if decided.unknown_nodes:
-        note += f" {decided.unknown_nodes} node(s) had victims that podrank has not seen there."
-    return note
+def _refusal(answer: Answer, offered: int) -> Message:
+    if answer.no_victims_until is not None:
+        return cooling_down(answer.no_victims_until)
+    text = f"podrank allowed no preemption on the {offered} node(s) offered."
+    if answer.kept:
+        text += f" Victims kept: {counted(answer.refused)}."
+    if answer.unknown_nodes:
+        text += f" {answer.unknown_nodes} node(s) had victims that podrank has not seen there."
+    return Message(PREEMPTION_REFUSED, text)

@@ -1,13 +1,13 @@
 """`/v1/preemptible` and `/v1/plan`: questions that change nothing."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 
 import msgspec
 from aiohttp import web
 from prometheus_client import Counter
 
+from webhook.controller.pacing import paced
 from webhook.model.errors import Unreadable
 from webhook.model.group import PodGroup
 from webhook.model.kinds import POD_GROUPS, PODS, RESERVATIONS, kind_of
@@ -15,13 +15,8 @@ from webhook.model.meta import Ref
 from webhook.model.names import LONGEST_NAME
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
-from webhook.preemption.judging.messages import message
-from webhook.preemption.plan import Plan, plan
-from webhook.preemption.questions import verdicts_on
-from webhook.preemption.searching.search import Steps
-from webhook.preemption.state.cluster import Subject
-from webhook.preemption.state.lookup import Ambiguous, NotFound, find
-from webhook.server.decide.sidecar import Sidecar, paced
+from webhook.preemption import Ambiguous, NotFound, Plan, Steps, Subject, find, judge, plan
+from webhook.server.decide.sidecar import Sidecar
 from webhook.server.decide.wire import (
     MAX_OBJECT_BYTES,
     MAX_VICTIMS,
@@ -35,63 +30,61 @@ from webhook.server.decide.wire import (
 )
 from webhook.server.http import Failure, read_json
 
-MAX_BODY_BYTES = 16 * 2**20
-"""Two thousand whole pods. More than that can be named by reference."""
-MAX_GROUP_PODS = 10_000
-PLAN_SECONDS = 30.0
-CONCURRENT_PLANS = 4
-"""Plans take turns with everything else, so each further one would lengthen a scheduler's wait."""
-
 
 class Queries:
+    """The handlers of the two questions."""
+
     def __init__(self, sidecar: Sidecar) -> None:
-        self._sidecar = sidecar
-        self._planning = asyncio.Semaphore(CONCURRENT_PLANS)
+        self._sidecar, self._limits = sidecar, sidecar.limits
+        self._planning = asyncio.Semaphore(self._limits.concurrent_plans)
         plans = Counter("podrank_plans", "Plans asked for.", ["feasible"], registry=sidecar.context.registry)
         self._plans = {feasible: plans.labels(str(feasible).lower()) for feasible in (True, False)}
 
     async def preemptible(self, request: web.Request) -> VerdictsReply:
-        body = await read_json(request, VerdictsRequest, MAX_BODY_BYTES)
+        body = await read_json(request, VerdictsRequest, self._limits.query_bytes)
         self._sidecar.require_fresh_cache()
         subject = self._resolve(body.preemptor, "preemptor")
         victims = await paced(self._resolve_victims(body.victims))
-        at = time.time()
-        preemptor, verdicts = verdicts_on(subject, victims, self._sidecar.cluster, at)
-        self._sidecar.count(verdict.reason for verdict in verdicts)
+        found = await paced(judge(subject, victims, self._sidecar.cache, self._sidecar.now()))
+        self._sidecar.count(verdict.reason for verdict in found.verdicts)
         return VerdictsReply(
             [
-                VerdictBody(
-                    each.victim.subject.ref, each.reason.allows, each.reason, message(preemptor, each, at)
-                )
-                for each in verdicts
+                VerdictBody(each.victim.subject.ref, each.reason.allows, each.reason, found.explain(each))
+                for each in found.verdicts
             ]
         )
 
     async def plan(self, request: web.Request) -> PlanReply:
-        body = await read_json(request, PlanRequest, MAX_BODY_BYTES)
+        body = await read_json(request, PlanRequest, self._limits.query_bytes)
         try:
-            async with asyncio.timeout(PLAN_SECONDS), self._planning:
+            async with asyncio.timeout(self._limits.plan_seconds), self._planning:
                 found = await self._plan_for(body.preemptor)
         except TimeoutError:
-            raise Failure(503, f"no plan was worked out within {PLAN_SECONDS:.0f} s; try again") from None
+            raise Failure(
+                503, f"no plan was worked out within {self._limits.plan_seconds:.0f} s; try again"
+            ) from None
         self._plans[found.feasible].inc()
         return plan_reply(found)
 
     async def _plan_for(self, party: Party) -> Plan:
         self._sidecar.require_fresh_cache()
-        cluster, subject = self._sidecar.cluster, self._resolve(party, "preemptor")
-        if isinstance(subject, PodGroup) and (size := len(cluster.members(subject))) > MAX_GROUP_PODS:
+        cache, subject = self._sidecar.cache, self._resolve(party, "preemptor")
+        if (
+            isinstance(subject, PodGroup)
+            and (size := len(cache.gang(subject.group_key).members)) > self._limits.group_pods
+        ):
             raise Failure(
-                400, f"preemptor: {subject.ref} has {size} pods; a plan takes at most {MAX_GROUP_PODS}"
+                400,
+                f"preemptor: {subject.ref} has {size} pods; a plan takes at most {self._limits.group_pods}",
             )
-        return await paced(plan(subject, cluster, time.time()))
+        return await paced(plan(subject, cache, self._sidecar.now()))
 
     def _resolve_victims(self, parties: Sequence[Party]) -> Steps[list[Subject]]:
         victims, pods = [], 0
         for position, party in enumerate(parties):
             victims.append(victim := self._resolve(party, f"victims[{position}]"))
             if isinstance(victim, PodGroup):
-                pods += len(self._sidecar.cluster.members(victim))
+                pods += len(self._sidecar.cache.gang(victim.group_key).members)
             else:
                 pods += len(victim.owners) if isinstance(victim, Reservation) else 1
             if pods > MAX_VICTIMS:
@@ -108,7 +101,7 @@ class Queries:
             if not party.name:
                 raise Unreadable("give `name`, or a whole object with `metadata` and `spec`")
             return find(
-                Ref(party.kind, party.namespace or "", party.name), self._sidecar.cluster, party.api_version
+                Ref(party.kind, party.namespace or "", party.name), self._sidecar.cache, party.api_version
             )
         except (Unreadable, Ambiguous) as error:
             raise Failure(400, f"{field}: {error}") from None
@@ -118,7 +111,7 @@ class Queries:
     def _with_known_class(self, subject: Subject) -> Subject:
         """The API server would refuse such a manifest. Ranking it as if it named no class would mislead."""
         if isinstance(subject, Pod) and subject.priority is None and (name := subject.ask.class_name):
-            catalog = self._sidecar.cluster.ranker.catalog
+            catalog = self._sidecar.cache.ranker.catalog
             if name not in catalog.classes and catalog.base(name) is None:
                 raise NotFound(f"PriorityClass {name} was not found")
         return subject
@@ -144,8 +137,16 @@ def _whole_object(party: Party) -> Subject:
 
 def plan_reply(found: Plan) -> PlanReply:
     placements = [
-        PlacementBody(each.preemptor.subject.ref, each.node, [victim.subject.ref for victim in each.victims])
-        for each in found.placements
+        PlacementBody(
+            nomination.preemptor.subject.ref,
+            nomination.node,
+            [
+                each.subject.ref
+                for victim in victims
+                for each in (victim.members if victim.is_whole_gang else [victim])
+            ],
+        )
+        for nomination, victims in found.by_nomination()
     ]
     return PlanReply(
         found.feasible,

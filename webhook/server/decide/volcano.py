@@ -1,6 +1,6 @@
 """Volcano's extender, for its `preemptable` and `reclaimable` verbs."""
 
-import time
+from collections import Counter
 from collections.abc import Iterable
 from itertools import takewhile
 from typing import Annotated
@@ -11,22 +11,21 @@ from aiohttp import web
 from msgspec import Meta, Raw, field
 
 from webhook.cluster.events import Events, object_ref
+from webhook.controller.messages import counted
+from webhook.controller.pacing import paced
+from webhook.model.event_names import PREEMPTION_REFUSED
 from webhook.model.pod import Pod
-from webhook.preemption.judging.preemptor import overrides
-from webhook.preemption.judging.reasons import Reason
-from webhook.preemption.questions import verdicts_for_volcano
-from webhook.preemption.schedulers.allowances import Allowances
+from webhook.preemption import Reason, TaskReviewer, overrides
 from webhook.server.decide.extenders import (
-    REFUSED,
+    MAX_BODY_BYTES,
     ExtenderMetrics,
     auditing,
-    counted,
-    read_call,
+    decode_call,
     read_preemptor,
 )
 from webhook.server.decide.sidecar import Sidecar
 from webhook.server.decide.wire import MAX_VICTIMS
-from webhook.server.http import decoding
+from webhook.server.http import decoding, read_body
 
 SCHEDULER = "volcano"
 PERMIT, ABSTAIN, REJECT = 1, 0, -1
@@ -74,10 +73,12 @@ class VolcanoReply(msgspec.Struct):
 
 
 class VolcanoExtender:
+    """The handlers of `/volcano/preemptable` and `/volcano/reclaimable`."""
+
     def __init__(self, sidecar: Sidecar, metrics: ExtenderMetrics) -> None:
         self._sidecar = sidecar
         self._metrics = metrics
-        self._allowances = Allowances()
+        self._reviewer = TaskReviewer(sidecar.cache)
         self._unwritten = Events(None)
         """Throttles the log in Audit mode, which writes no Event."""
 
@@ -88,13 +89,13 @@ class VolcanoExtender:
         return await self._answer(request, reclaiming=True)
 
     async def _answer(self, request: web.Request, reclaiming: bool) -> VolcanoReply:
-        body = await read_call(request, VolcanoRequest)
+        body = await decode_call(await read_body(request, MAX_BODY_BYTES), VolcanoRequest)
         evictees = [(_read_task(raw, position), raw) for position, raw in enumerate(_items(body.evictees))]
         tasks = {task.uid: raw for task, raw in evictees if task.uid}
-        ranker = self._sidecar.cluster.ranker
+        ranker = self._sidecar.cache.ranker
         if ranker.policy.audits:
             with auditing(SCHEDULER):
-                self._allowed(read_preemptor(body.evictor.pod, "evictor.Pod"), list(tasks), reclaiming)
+                await self._allowed(read_preemptor(body.evictor.pod, "evictor.Pod"), list(tasks), reclaiming)
             self._metrics.count(SCHEDULER, "echoed")
             return VolcanoReply(ABSTAIN, list(tasks.values()))
 
@@ -104,24 +105,23 @@ class VolcanoExtender:
             victims = [raw for task, raw in evictees if task.uid and task.is_below(evictor)]
             outcome = "echoed"
         else:
-            victims = [tasks[uid] for uid in self._allowed(evictor, list(tasks), reclaiming)]
+            victims = [tasks[uid] for uid in await self._allowed(evictor, list(tasks), reclaiming)]
             outcome = "allowed" if victims else "refused"
         self._metrics.count(SCHEDULER, outcome)
         return VolcanoReply(PERMIT if victims else REJECT, victims)
 
-    def _allowed(self, evictor: Pod, uids: list[str], reclaiming: bool) -> list[str]:
+    async def _allowed(self, evictor: Pod, uids: list[str], reclaiming: bool) -> list[str]:
         self._sidecar.require_fresh_cache()
-        cluster, at = self._sidecar.cluster, time.time()
-        policy = cluster.ranker.policy
-        preemptor, verdicts = verdicts_for_volcano(evictor, uids, cluster, at, reclaiming)
-        verdicts = self._allowances.grant(preemptor, verdicts, cluster, at)
+        policy = self._sidecar.cache.ranker.policy
+        verdicts = await paced(self._reviewer.review(evictor, uids, reclaiming, self._sidecar.now()))
         self._sidecar.count(verdict.reason for verdict in verdicts)
         allowed = [verdict.victim.uid for verdict in verdicts if verdict.reason.allows]
         guarded = not allowed and any(each.reason is not Reason.NOT_LOWER_PRIORITY for each in verdicts)
         # Volcano asks about every node on every cycle, so only one refusal a minute is worth telling.
         events = self._unwritten if policy.audits else self._sidecar.events
-        note = f"podrank allowed no preemption on one of the nodes. Victims kept: {counted(verdicts)}."
-        news = guarded and events.emit(object_ref(evictor), REFUSED, note, "Warning")
+        kept = counted(Counter(each.reason for each in verdicts))
+        note = f"podrank allowed no preemption on one of the nodes. Victims kept: {kept}."
+        news = guarded and events.emit(object_ref(evictor), PREEMPTION_REFUSED, note, "Warning")
         (log.info if news else log.debug)(
             "preemption_decided",
             scheduler=SCHEDULER,

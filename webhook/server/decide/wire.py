@@ -7,7 +7,7 @@ from msgspec import Meta, Raw
 
 from webhook.model.meta import Ref
 from webhook.model.names import LONGEST_NAME
-from webhook.preemption.judging.reasons import Reason
+from webhook.preemption import Reason
 
 MAX_VICTIMS = 10_000
 """Forty times the pods of a very large node."""
@@ -58,7 +58,10 @@ class PlanRequest(msgspec.Struct, forbid_unknown_fields=True):
 class PlacementBody(msgspec.Struct):
     preemptor: Ref
     node: str
-    victims: Annotated[list[Ref], Meta(description="A Reservation takes its owner pods with it.")]
+    victims: Annotated[
+        list[Ref],
+        Meta(description="A Reservation takes its owner pods with it. A whole gang's pods are each listed."),
+    ]
 
 
 class PlanReply(msgspec.Struct):
@@ -71,4 +74,4 @@ class PlanReply(msgspec.Struct):
     excluded: Annotated[
         dict[str, int], Meta(description="With no plan: nodes unfit even if empty, by cause.")
     ]
-    unchecked: Annotated[list[str], Meta(description="Constraints in play that the plan does not evaluate.")]
+    unchecked: Annotated[list[str], Meta(description="What podrank would have had to evaluate.")]

@@ -1,0 +1,108 @@
+"""The controller's access to the API server: live reads, and writes that only a leader may make."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+import msgspec
+
+from webhook.cluster import nesting
+from webhook.cluster.api import Api
+from webhook.cluster.errors import ClusterError
+from webhook.cluster.lease import Lease, NotLeader
+from webhook.cluster.paths import object_path
+from webhook.model.errors import Unreadable
+from webhook.model.kinds import PODS, Kind, R
+from webhook.model.meta import Wire
+from webhook.model.pod import Pod
+
+CALLS_AT_ONCE = 32
+"""Leaves room in the pool of connections for the Lease and the Events."""
+CALLS_PER_PLAN = 8
+"""So that one large gang does not hold up the other plans."""
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Outdated(Exception):
+    """An action rests on something that is no longer so. The next look will know better."""
+
+
+class _List(Wire):
+    items: list[msgspec.Raw] | None = None
+
+
+_decode_list = msgspec.json.Decoder(_List).decode
+
+
+class Client:
+    """Every call of the controller goes through one of these."""
+
+    def __init__(self, api: Api, lease: Lease, objection: Callable[[], str | None]) -> None:
+        """`objection` is asked just before each write, and says why there must be none."""
+        self._api, self._lease, self._objection = api, lease, objection
+        self._turns = asyncio.Semaphore(CALLS_AT_ONCE)
+
+    def objecting(self, objection: Callable[[], str | None]) -> "Client":
+        """The same, with one more ground for not writing."""
+        other = Client(self._api, self._lease, lambda: objection() or self._objection())
+        other._turns = self._turns
+        return other
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[Api]:
+        try:
+            async with self._turns:
+                if objection := self._objection():
+                    raise Outdated(objection)
+                async with self._lease.writing():
+                    yield self._api
+        except NotLeader as error:
+            raise Outdated(str(error)) from error
+        except ClusterError as error:
+            if error.status == 409:
+                raise Outdated(str(error)) from error
+            raise
+
+    async def get(self, path: str) -> bytes | None:
+        async with self._turns:
+            return await self._api.get_or_none(path)
+
+    async def live_pod(self, namespace: str, name: str) -> Pod | None:
+        body = await self.get(object_path(PODS, namespace, name))
+        return None if body is None else await read(PODS, body)
+
+    async def listed(self, kind: Kind[R], namespace: str = "", name: str = "") -> list[msgspec.Raw]:
+        """A list of one needs no right beyond those of the watches."""
+        # The selector's own separators.
+        escaped = name.translate({ord(each): f"\\{each}" for each in "\\,="})
+        query = {"fieldSelector": f"metadata.name={escaped}"} if name else {}
+        async with self._turns:
+            reply = await self._api.call("GET", object_path(kind, namespace), query=query)
+        return (await nesting.decode(_decode_list, reply)).items or []
+
+
+async def read(kind: Kind[R], body: bytes) -> R:
+    """Tenants can nest an object as deeply as they like, which must not make it unevictable."""
+    try:
+        return kind.read(await nesting.decode(msgspec.json.Decoder(msgspec.Raw).decode, body))
+    except Unreadable as error:
+        raise Outdated(f"a {kind.name} cannot be read: {error}") from None
+
+
+async def each_of(items: Iterable[T], call: Callable[[T], Awaitable[U]]) -> list[U]:
+    """Several at a time. Every call is made and finished before the first failure, if any, is raised."""
+    turns = asyncio.Semaphore(CALLS_PER_PLAN)
+
+    async def in_turn(item: T) -> U:
+        async with turns:
+            return await call(item)
+
+    results = []
+    for result in await asyncio.gather(*map(in_turn, items), return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results

@@ -1,0 +1,1 @@
+"""What kube-scheduler and Volcano are told, and what is assumed of them afterwards."""

@@ -1,0 +1,75 @@
+"""kube-scheduler's default filters. To add one, write its file and list it here."""
+
+from collections.abc import Iterable
+
+from webhook.model.meta import Record
+from webhook.preemption.cache.node_info import NodeInfo
+from webhook.preemption.cache.snapshot import Snapshot
+from webhook.preemption.filters.framework import (
+    Condition,
+    Filter,
+    NodeFilter,
+    Shortfall,
+    Unchecked,
+    Unresolvable,
+)
+from webhook.preemption.filters.inter_pod_affinity import pod_affinity, pod_anti_affinity
+from webhook.preemption.filters.node_affinity import node_affinity, node_name
+from webhook.preemption.filters.node_ports import node_ports
+from webhook.preemption.filters.node_resources import node_resources, node_size
+from webhook.preemption.filters.taints import taints
+from webhook.preemption.filters.topology_spread import topology_spread
+from webhook.preemption.filters.unchecked import unchecked
+from webhook.preemption.preemptor import Preemptor
+
+STATIC_FILTERS: tuple[Filter, ...] = (node_name, taints, node_affinity, unchecked, node_size)
+"""No eviction changes what these find. The first finding is the one reported."""
+TOPOLOGY_FILTERS: tuple[Filter, ...] = (topology_spread, pod_affinity, pod_anti_affinity)
+"""What these find depends on the pods of other nodes too."""
+LOCAL_FILTERS: tuple[Filter, ...] = (node_ports, node_resources)
+"""These depend on the pods of the node alone."""
+
+
+class Needs(Record):
+    """What the victims on one node have to achieve."""
+
+    shortfalls: list[Shortfall]
+    conditions: list[Condition]
+
+    @property
+    def met(self) -> bool:
+        return not self.shortfalls and all(condition.holds(()) for condition in self.conditions)
+
+
+class Filters:
+    """Every filter, prepared for one preemptor on one snapshot."""
+
+    def __init__(self, preemptor: Preemptor, snapshot: Snapshot) -> None:
+        def prepared(filters: Iterable[Filter]) -> list[NodeFilter]:
+            return [check for each in filters if (check := each(preemptor, snapshot))]
+
+        self._static = prepared(STATIC_FILTERS)
+        topology = prepared(TOPOLOGY_FILTERS)
+        self.span_nodes = bool(topology)
+        self._dynamic = topology + prepared(LOCAL_FILTERS)
+
+    def rule_out(self, node: NodeInfo) -> Unresolvable | Unchecked | None:
+        """Whatever pods are on it."""
+        for check in self._static:
+            for finding in check(node):
+                assert isinstance(finding, Unresolvable | Unchecked)
+                return finding
+        return None
+
+    def needs(self, node: NodeInfo) -> Needs | Unresolvable | Unchecked:
+        """For a node that is not ruled out."""
+        needs = Needs([], [])
+        for check in self._dynamic:
+            for finding in check(node):
+                if isinstance(finding, Shortfall):
+                    needs.shortfalls.append(finding)
+                elif isinstance(finding, Condition):
+                    needs.conditions.append(finding)
+                else:
+                    return finding
+        return needs

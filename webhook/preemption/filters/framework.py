@@ -1,0 +1,59 @@
+"""The interface of a filter.
+
+A filter is a function of a preemptor and a snapshot, like kube-scheduler's PreFilter. It returns None if
+it has nothing to say about that preemptor, and otherwise a function that yields its findings on one node.
+The preemptor fits where no filter finds anything but conditions that hold.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from webhook.model.meta import Record
+from webhook.preemption.cache.node_info import NodeInfo
+from webhook.preemption.cache.snapshot import Snapshot
+from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.victim import Victim
+
+
+class Unresolvable(Record):
+    """No eviction on the node would help."""
+
+    cause: str
+
+
+class Unchecked(Record):
+    """podrank cannot tell, which rules out this node and no other."""
+
+    cause: str
+
+
+class Shortfall(Record):
+    """The victims together must give at least `amount` of something."""
+
+    amount: int
+    gain: Callable[[Victim], int]
+
+
+class Condition(Record):
+    """Must be true of the victims as a set. For what does not add up, such as a pod that has to stay."""
+
+    holds: Callable[[Sequence[Victim]], bool]
+
+
+Finding = Unresolvable | Unchecked | Shortfall | Condition
+NodeFilter = Callable[[NodeInfo], Iterable[Finding]]
+Filter = Callable[[Preemptor, Snapshot], NodeFilter | None]
+
+
+def count_among(uids: Collection[str], victim: Victim) -> int:
+    """How many of these pods or Reservations go with the victim."""
+    return (victim.uid in uids) + sum(member.uid in uids for member in victim.members)
+
+
+def must_go(uids: Collection[str], amount: int | None = None) -> Shortfall:
+    """That many of these pods or Reservations; by default, all."""
+    return Shortfall(len(uids) if amount is None else amount, lambda victim: count_among(uids, victim))
+
+
+def is_in_the_way(other: Victim, preemptor: Preemptor) -> bool:
+    """False for a pod that is only nominated, and lower than the preemptor."""
+    return bool(other.pod.node) or other.stored >= preemptor.stored

@@ -1,0 +1,101 @@
+"""InterPodAffinity: the pod's required terms, and other pods' required anti-affinity.
+
+A nominated pod repels from its whole domain, where kube-scheduler counts it on its node alone. Otherwise
+room would be made for two pods of which only one can run.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
+
+from webhook.model.affinity import AffinityTerm
+from webhook.model.meta import Labels
+from webhook.preemption.cache.node_info import NodeInfo
+from webhook.preemption.cache.snapshot import Snapshot
+from webhook.preemption.filters.framework import (
+    Condition,
+    Finding,
+    NodeFilter,
+    Unresolvable,
+    count_among,
+    is_in_the_way,
+    must_go,
+)
+from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.victim import Victim
+
+_Domains = dict[str, dict[str, dict[str, str]]]
+"""By topology key and value: the UID and node of each pod there."""
+
+
+def pod_anti_affinity(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
+    pod = preemptor.pod
+    repelled = ((term, other) for term in pod.anti_affinity for other in _matching(term, snapshot))
+    repelling = snapshot.pods.repelling(pod, snapshot.namespace_labels(pod.namespace))
+    conflicts = (each for each in (*repelled, *repelling) if is_in_the_way(each[1], preemptor))
+    domains = _by_domain(conflicts, snapshot)
+
+    def check(node: NodeInfo) -> Iterator[Finding]:
+        for key, by_value in domains.items():
+            value = node.node.labels.get(key)
+            if value is not None and (pods := by_value.get(value)):
+                local = len(pods) <= len(node.pods) and all(where == node.name for where in pods.values())
+                yield must_go(pods) if local else Unresolvable("podAntiAffinity")
+
+    return check if domains or pod.anti_affinity else None
+
+
+def pod_affinity(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
+    pod, terms = preemptor.pod, preemptor.pod.placement.affinity
+    if not terms:
+        return None
+
+    def matches_all(namespace: str, labels: Labels) -> bool:
+        return all(term.matches(namespace, labels, snapshot.namespace_labels(namespace)) for term in terms)
+
+    # Pods that want to be with their own kind follow the first one, from its nomination on.
+    self_affine = matches_all(pod.namespace, pod.labels)
+    partners = [
+        other
+        for other in _matching(terms[0], snapshot)
+        if (other.pod.node or (self_affine and is_in_the_way(other, preemptor)))
+        and (len(terms) == 1 or matches_all(other.pod.namespace, other.pod.labels))
+    ]
+    domains = _by_domain(((term, other) for other in partners for term in terms), snapshot)
+    everywhere = {uid for by_value in domains.values() for pods in by_value.values() for uid in pods}
+
+    def keeps_one(pods: dict[str, str], victims: Sequence[Victim]) -> bool:
+        def all_go(uids: Collection[str]) -> bool:
+            return sum(count_among(uids, victim) for victim in victims) == len(uids)
+
+        # The first of its kind may go anywhere.
+        return not all_go(pods) or (self_affine and all_go(everywhere))
+
+    def check(node: NodeInfo) -> Iterator[Finding]:
+        for term in terms:
+            value = node.node.labels.get(term.topology_key)
+            pods = {} if value is None else domains.get(term.topology_key, {}).get(value, {})
+            if value is None or not (pods or (self_affine and not everywhere)):
+                yield Unresolvable("podAffinity")
+            elif pods:
+                yield Condition(partial(keeps_one, pods))
+
+    return check
+
+
+def _matching(term: AffinityTerm, snapshot: Snapshot) -> Iterator[Victim]:
+    namespaces: Iterable[str] = term.namespaces
+    if term.namespace_selector is not None:
+        namespaces = (
+            name for name in snapshot.pods.namespaces() if term.covers(name, snapshot.namespace_labels(name))
+        )
+    for namespace in namespaces:
+        yield from snapshot.pods.matching(namespace, term.selector)
+
+
+def _by_domain(pairs: Iterable[tuple[AffinityTerm, Victim]], snapshot: Snapshot) -> _Domains:
+    domains: _Domains = defaultdict(lambda: defaultdict(dict))
+    for term, other in pairs:
+        if (value := snapshot.nodes[other.node].node.labels.get(term.topology_key)) is not None:
+            domains[term.topology_key][value][other.uid] = other.node
+    return domains

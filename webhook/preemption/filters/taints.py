@@ -1,0 +1,17 @@
+"""TaintToleration and NodeUnschedulable."""
+
+from webhook.preemption.cache.node_info import NodeInfo
+from webhook.preemption.cache.snapshot import Snapshot
+from webhook.preemption.filters.framework import Finding, NodeFilter, Unresolvable
+from webhook.preemption.preemptor import Preemptor
+
+_TAINTED = (Unresolvable("taint"),)
+
+
+def taints(preemptor: Preemptor, _snapshot: Snapshot) -> NodeFilter:
+    placement = preemptor.pod.placement
+
+    def check(node: NodeInfo) -> tuple[Finding, ...]:
+        return _TAINTED if node.node.taints and not placement.tolerates(node.node) else ()
+
+    return check

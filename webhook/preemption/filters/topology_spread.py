@@ -1,0 +1,87 @@
+"""PodTopologySpread: the hard constraints.
+
+A nominated pod counts on its node for every domain, where kube-scheduler counts it on that node alone.
+Otherwise the replicas of one Deployment would all have room made in the same zone, and only one could use it.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from heapq import nsmallest
+
+from webhook.model.affinity import SpreadConstraint
+from webhook.model.placement import Placement
+from webhook.preemption.cache.node_info import NodeInfo
+from webhook.preemption.cache.snapshot import Snapshot
+from webhook.preemption.filters.framework import Finding, NodeFilter, Unresolvable, is_in_the_way, must_go
+from webhook.preemption.preemptor import Preemptor
+
+_VIOLATED = Unresolvable("topologySpreadConstraints")
+
+
+def topology_spread(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
+    spreads = [_Spread(constraint, preemptor, snapshot) for constraint in preemptor.pod.placement.spread]
+
+    def check(node: NodeInfo) -> Iterator[Finding]:
+        for spread in spreads:
+            if finding := spread.check(node):
+                yield finding
+
+    return check if spreads else None
+
+
+class _Spread:
+    """The matching pods of one constraint, counted by domain."""
+
+    def __init__(self, constraint: SpreadConstraint, preemptor: Preemptor, snapshot: Snapshot) -> None:
+        pod, selector = preemptor.pod, constraint.selector
+        self._domain_of, domains = _eligible(constraint, pod.placement, snapshot)
+        self._counts: Counter[str] = Counter()
+        self._evictable: dict[str, set[str]] = {}
+        # To kube-scheduler an empty selector matches the pod itself, and counts no other.
+        for other in (
+            snapshot.pods.matching(pod.namespace, selector) if selector and not selector.empty else ()
+        ):
+            if other.node in self._domain_of and not other.going and is_in_the_way(other, preemptor):
+                self._counts[self._domain_of[other.node]] += 1
+                self._evictable.setdefault(other.node, set()).add(other.uid)
+        self._slack = constraint.max_skew - bool(selector and selector.matches(pod.labels))
+        self._too_few_domains = domains < constraint.min_domains
+        empty = [(0, None)] * min(2, domains - len(self._counts))
+        counted = ((count, domain) for domain, count in self._counts.items())
+        self._emptiest = [*empty, *nsmallest(2, counted)][:2]
+
+    def check(self, node: NodeInfo) -> Finding | None:
+        domain = self._domain_of.get(node.name)
+        if domain is None:
+            return _VIOLATED
+        # Evictions here lower this domain's count, so it is the emptiest of the others that sets the limit.
+        others = (count for count, other in self._emptiest if other != domain)
+        lowest = 0 if self._too_few_domains else next(others, math.inf)
+        excess = self._counts[domain] - self._slack - lowest
+        if excess <= 0:
+            return None
+        here = self._evictable.get(node.name, ())
+        return must_go(here, int(excess)) if excess <= len(here) else _VIOLATED
+
+
+def _eligible(
+    constraint: SpreadConstraint, placement: Placement, snapshot: Snapshot
+) -> tuple[dict[str, str], int]:
+    """The domain of each node that counts, and the number of domains."""
+    keys = frozenset(each.topology_key for each in placement.spread)
+    affinity, taints = constraint.honors_affinity, constraint.honors_taints
+
+    def work_out() -> tuple[dict[str, str], int]:
+        domain_of = {
+            node.name: node.labels[constraint.topology_key]
+            for node in (info.node for info in snapshot.nodes.values())
+            if node.labels.keys() >= keys
+            and (not affinity or placement.selects(node))
+            and (not taints or placement.tolerates(node))
+        }
+        return domain_of, len(set(domain_of.values()))
+
+    selection = (placement.node_selector, placement.node_terms) if affinity else None
+    question = ("spread", constraint.topology_key, keys, selection, placement.tolerations if taints else None)
+    return snapshot.remembered(question, work_out)

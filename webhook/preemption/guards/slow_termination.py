@@ -1,0 +1,36 @@
+"""A terminating pod is room only if it will soon have gone."""
+
+from webhook.preemption.guards.framework import Guard
+from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.reasons import Reason
+from webhook.preemption.victim import Victim
+
+SOON_SECONDS = 120
+"""Four times the default grace period. A preemptor should not wait out another's slow shutdown."""
+OVERDUE_SECONDS = 30
+"""Past its grace period by this much, a pod is stuck: on a finalizer, or on a node that is lost."""
+
+
+class SlowTermination(Guard):
+    """Leaves a pod that is going, but not soon, in the way."""
+
+    reason = Reason.FREES_NOTHING
+    overridable = False
+    keeps_members = False
+    keeps_terminating = True
+
+    def keeps(self, preemptor: Preemptor, victim: Victim, at: float) -> bool:
+        due = victim.leaves_at
+        return due is not None and (due - at > SOON_SECONDS or is_stuck(victim, at))
+
+    def lapses_at(self, victim: Victim) -> float:
+        return (victim.leaves_at or 0) - SOON_SECONDS
+
+    def explain(self, preemptor: Preemptor, victim: Victim, at: float) -> str:
+        left = round((victim.leaves_at or at) - at)
+        when = f"has {left}s of its grace period left" if left > 0 else f"is {-left}s overdue"
+        return f"{victim.subject.ref} is being deleted but {when}, so its room is not counted on."
+
+
+def is_stuck(victim: Victim, at: float) -> bool:
+    return victim.leaves_at is not None and at - victim.leaves_at > OVERDUE_SECONDS

@@ -1,1 +1,0 @@
-"""May this preemptor evict that victim, and if not, why?"""

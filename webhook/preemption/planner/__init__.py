@@ -1,0 +1,1 @@
+"""Which victims, on which nodes?"""

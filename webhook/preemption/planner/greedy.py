@@ -1,0 +1,105 @@
+"""Places pods one at a time, each on the node with the cheapest victims."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from webhook.model.meta import Record
+from webhook.preemption.planner.lower_bounds import lower_bounds
+from webhook.preemption.planner.search import TIE_BREAKS, Search
+from webhook.preemption.planner.select_victims import Candidate, Eligible, Selection, VictimSelector
+from webhook.preemption.planner.simulation import Simulation
+from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.steps import Steps
+
+
+class Attempt(Record):
+    """How far placing got."""
+
+    simulation: Simulation
+    placed: int
+    tried: dict[str, Selection]
+    """The latest result on each node that was tried."""
+    stuck: tuple[VictimSelector, dict[str, Selection]] | None = None
+    """The first preemptor that found no node, and what it met."""
+
+
+def place_greedily(
+    preemptors: Sequence[Preemptor],
+    required: int | None,
+    simulation: Simulation,
+    eligible: Eligible,
+    among: Collection[str] | None = None,
+) -> Steps[Attempt]:
+    """Stops once `required` are placed, or when that is out of reach. With None, places all it can."""
+    placer = _Placer(simulation, eligible, among, max(1, TIE_BREAKS // max(len(preemptors), 1)))
+    waiting = list(preemptors)
+    while waiting:
+        left_out, in_any_order = [], True
+        for position, preemptor in enumerate(waiting):
+            if required is not None and placer.placed >= required:
+                break
+            if not (yield from placer.place(preemptor)):
+                left_out.append(preemptor)
+                # It may fit once a pod that it wants to be near, or that evens out a spread, is placed.
+                in_any_order &= not (preemptor.pod.placement.affinity or preemptor.pod.placement.spread)
+                if in_any_order and placer.placed + len(waiting) - position - 1 < (required or 0):
+                    break
+        waiting = [] if in_any_order or len(left_out) == len(waiting) else left_out
+    return Attempt(placer.simulation, placer.placed, placer.tried, placer.stuck)
+
+
+class _Placer:
+    """Pods that are alike share one search, so a large gang costs little more than its first pod."""
+
+    def __init__(
+        self, simulation: Simulation, eligible: Eligible, among: Collection[str] | None, tie_breaks: int
+    ) -> None:
+        self.simulation = simulation
+        self.placed = 0
+        self.tried: dict[str, Selection] = {}
+        self.stuck: tuple[VictimSelector, dict[str, Selection]] | None = None
+        self._eligible, self._among, self._tie_breaks = eligible, among, tie_breaks
+        self._table = simulation.before.table.share()
+        self._in_table = 0
+        """How many of the simulation's changes the table has."""
+        self._search: tuple[bytes | None, Search, dict[str, Selection]] | None = None
+        self._failed: bytes | None = None
+
+    def place(self, preemptor: Preemptor) -> Steps[bool]:
+        selector = VictimSelector(preemptor, self.simulation, self._eligible)
+        spans = selector.filters.span_nodes
+        key = preemptor.equivalence_key(labels=spans or bool(self._table.reserving))
+        if key == self._failed:
+            return False
+        # A placement can open up any node to a pod with a spread or an affinity.
+        if spans or self._search is None or self._search[0] != key:
+            self._search = key, self._new_search(preemptor), {}
+        _, search, tried = self._search
+        yield
+        candidate = yield from search.best(partial(self._try_node, selector, tried))
+        if candidate is None:
+            self._failed, self.stuck = key, self.stuck or (selector, dict(tried))
+            return False
+        before = len(self.simulation.changed)
+        self.simulation = self.simulation.evict(candidate.victims).place(
+            preemptor, candidate.node, candidate.via
+        )
+        search.reopen(each for each in set(self.simulation.changed[before:]) if self._is_among(each))
+        self.placed, self._failed = self.placed + 1, None
+        return True
+
+    def _new_search(self, preemptor: Preemptor) -> Search:
+        changed = set(self.simulation.changed[self._in_table :])
+        # The first write copies the table, which a plan for one pod need not pay for.
+        if self.placed:
+            for name in changed:
+                self._table.put(self.simulation.snapshot.nodes[name])
+            changed, self._in_table = set(), len(self.simulation.changed)
+        return Search(lower_bounds(self._table, preemptor, self._among, changed), self._tie_breaks)
+
+    def _is_among(self, node: str) -> bool:
+        return self._among is None or node in self._among
+
+    def _try_node(self, selector: VictimSelector, tried: dict[str, Selection], node: str) -> Candidate | None:
+        tried[node] = self.tried[node] = selection = selector.select(node)
+        return selection.candidate

@@ -1,1 +1,0 @@
-"""What to do next for a Reservation that needs another's room."""

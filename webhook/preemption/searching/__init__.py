@@ -1,1 +1,0 @@
-"""Which victims, on which node?"""

@@ -1,1 +1,0 @@
-"""The cluster, arranged for judging and searching and kept current as it changes."""
