@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from webhook.model.meta import Key, Metadata, NoAnnotations, Record, Wire
+from webhook.model.meta import Key, Labels, Metadata, NoAnnotations, Record, Wire
 from webhook.model.pod_volumes import AZURE_DRIVER, CINDER_DRIVER, EBS_DRIVER, GCE_DRIVER, PORTWORX_DRIVER
 from webhook.model.quantity import Quantity
 from webhook.model.selector import Requirement, Selector, SelectorJson, read_selector
@@ -47,9 +47,12 @@ class StorageClass(Record):
     def key(self) -> Key:
         return ("", self.name)
 
-    @property
-    def provisions(self) -> bool:
-        return self.provisioner not in ("", "kubernetes.io/no-provisioner")
+    def provisions_for(self, node_labels: Labels) -> bool:
+        if self.provisioner in ("", "kubernetes.io/no-provisioner"):
+            return False
+        return self.allowed_topologies is None or any(
+            term.matches(node_labels) for term in self.allowed_topologies
+        )
 
     @property
     def driver(self) -> str:

@@ -152,6 +152,20 @@ class PersistentVolume(Record):
     def reaches(self, node_labels: Labels) -> bool:
         return self.node_affinity is None or any(term.matches(node_labels) for term in self.node_affinity)
 
+    def holds(self, claim: Claim) -> bool:
+        """All that is asked of a volume that is kept for the claim."""
+        offers, wants = self.offers, claim.wants
+        alike = (offers.class_name, offers.block, offers.attributes_class) == (
+            wants.class_name,
+            wants.block,
+            wants.attributes_class,
+        )
+        return alike and offers.size >= wants.size
+
+    def suits(self, claim: Claim) -> bool:
+        selected = claim.selector is None or claim.selector.matches(self.labels)
+        return selected and self.holds(claim) and self.offers.access_modes >= claim.wants.access_modes
+
     def is_kept_for(self, claim: Claim) -> bool:
         kept = self.claim
         return kept is not None and (kept.namespace, kept.name) == claim.key and kept.uid in ("", claim.uid)

@@ -18,6 +18,7 @@ from webhook.model.namespace import Namespace
 from webhook.model.node import Node
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
+from webhook.model.storage import Attachment
 from webhook.model.store import Store
 from webhook.policy.ranker import Ranker
 from webhook.policy.schema import Policy
@@ -41,6 +42,7 @@ CATCH_UP_ROUNDS = 3
 _ARRANGED = (
     *(kinds.PODS, kinds.NODES, kinds.BUDGETS, kinds.RESERVATIONS, kinds.PRIORITY_CLASSES, kinds.QUOTAS),
     *kinds.POD_GROUPS,
+    kinds.ATTACHMENTS,
 )
 """Every other kind goes into a snapshot as it is."""
 
@@ -80,6 +82,7 @@ class Cache:
         store.reservations.subscribe(self._on_reservation)
         for table in store.group_tables:
             table.subscribe(self._on_group)
+        store.attachments.subscribe(self._on_attachment)
         store.pods.subscribe(self._on_pod)
         for kind in kinds.ALL_KINDS:
             if kind not in _ARRANGED:
@@ -313,6 +316,9 @@ class Cache:
 
     def _on_namespaced(self, old: Keyed | None, new: Keyed | None) -> None:
         self._dirty_namespaces.update(each.key[0] for each in (old, new) if each)
+
+    def _on_attachment(self, old: Attachment | None, new: Attachment | None) -> None:
+        self._snapshot = self._snapshot.with_attachment(old, new)
 
     def _on_other(self, kind: Kind[Any], old: Keyed | None, new: Keyed | None) -> None:
         records = self._snapshot.objects.get(kind, Map())

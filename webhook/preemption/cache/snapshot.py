@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from webhook.model.group import GroupKey
 from webhook.model.kinds import NAMESPACES, Kind, R
 from webhook.model.meta import NO_LABELS, Key, Labels, Record
+from webhook.model.storage import Attachment
 from webhook.preemption.cache.gangs import Gang
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.node_table import NodeTable
@@ -35,6 +36,8 @@ class Snapshot(Record):
     gangs: Map[GroupKey, Gang] = _EMPTY
     objects: Map[Kind[Any], Map[Key, Any]] = _EMPTY
     """The records of the kinds that only filters read."""
+    attachments: Map[str, Map[str, Attachment]] = _EMPTY
+    """By node and name."""
     unknown_kinds: frozenset[Kind[Any]] = frozenset()
     table: NodeTable = field(default_factory=NodeTable)
     """The nodes as the cache had them. `with_node` does not change it."""
@@ -46,6 +49,9 @@ class Snapshot(Record):
 
     def all(self, kind: Kind[R]) -> Iterable[R]:
         return self.objects.get(kind, _EMPTY).values()
+
+    def attachments_on(self, node: str) -> Iterable[Attachment]:
+        return self.attachments.get(node, _EMPTY).values()
 
     def knows(self, kind: Kind[Any]) -> bool:
         """False while the kind cannot be read: then a missing record proves nothing."""
@@ -63,6 +69,15 @@ class Snapshot(Record):
             self.about_nodes[question] = answer()
         known: T = self.about_nodes[question]
         return known
+
+    def with_attachment(self, old: Attachment | None, new: Attachment | None) -> "Snapshot":
+        by_node = self.attachments
+        if old is not None:
+            left = by_node[old.node].delete(old.name)
+            by_node = by_node.set(old.node, left) if left else by_node.delete(old.node)
+        if new is not None:
+            by_node = by_node.set(new.node, by_node.get(new.node, _EMPTY).set(new.name, new))
+        return replace(self, attachments=by_node)
 
     def with_node(self, name: str, info: NodeInfo | None) -> "Snapshot":
         old = self.nodes.get(name)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from webhook.model.meta import Record
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
+from webhook.preemption.filters.declared_features import declared_features
+from webhook.preemption.filters.dynamic_resources import device_claims, device_resources
 from webhook.preemption.filters.framework import (
     Condition,
     Filter,
@@ -20,13 +22,35 @@ from webhook.preemption.filters.node_resources import node_resources, node_size
 from webhook.preemption.filters.taints import taints
 from webhook.preemption.filters.topology_spread import topology_spread
 from webhook.preemption.filters.unchecked import unchecked
+from webhook.preemption.filters.volume_binding import volume_binding
+from webhook.preemption.filters.volume_limits import volume_limits
+from webhook.preemption.filters.volume_provisioning import volume_provisioning
+from webhook.preemption.filters.volume_restrictions import disk_conflicts, read_write_once_pod
+from webhook.preemption.filters.volume_zone import volume_zone
 from webhook.preemption.preemptor import Preemptor
 
-STATIC_FILTERS: tuple[Filter, ...] = (node_name, taints, node_affinity, unchecked, node_size)
+STATIC_FILTERS: tuple[Filter, ...] = (
+    node_name,
+    taints,
+    node_affinity,
+    unchecked,
+    declared_features,
+    volume_binding,
+    volume_zone,
+    device_claims,
+    device_resources,
+    node_size,
+)
 """No eviction changes what these find. The first finding is the one reported."""
-TOPOLOGY_FILTERS: tuple[Filter, ...] = (topology_spread, pod_affinity, pod_anti_affinity)
+TOPOLOGY_FILTERS: tuple[Filter, ...] = (topology_spread, pod_affinity, pod_anti_affinity, read_write_once_pod)
 """What these find depends on the pods of other nodes too."""
-LOCAL_FILTERS: tuple[Filter, ...] = (node_ports, node_resources)
+LOCAL_FILTERS: tuple[Filter, ...] = (
+    node_ports,
+    disk_conflicts,
+    volume_provisioning,
+    volume_limits,
+    node_resources,
+)
 """These depend on the pods of the node alone."""
 
 

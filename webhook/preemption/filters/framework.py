@@ -6,7 +6,9 @@ The preemptor fits where no filter finds anything but conditions that hold.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
 
+from webhook.model.kinds import Kind
 from webhook.model.meta import Record
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
@@ -42,6 +44,15 @@ class Condition(Record):
 Finding = Unresolvable | Unchecked | Shortfall | Condition
 NodeFilter = Callable[[NodeInfo], Iterable[Finding]]
 Filter = Callable[[Preemptor, Snapshot], NodeFilter | None]
+
+
+def everywhere(finding: Unresolvable | Unchecked) -> NodeFilter:
+    return lambda _node: (finding,)
+
+
+def unknown_among(snapshot: Snapshot, *needed: Kind[Any]) -> Unchecked | None:
+    """Names the first of these kinds that cannot be read."""
+    return next((Unchecked(kind.resource) for kind in needed if not snapshot.knows(kind)), None)
 
 
 def count_among(uids: Collection[str], victim: Victim) -> int:

@@ -9,12 +9,7 @@ from webhook.preemption.preemptor import Preemptor
 
 
 def unchecked(preemptor: Preemptor, _snapshot: Snapshot) -> NodeFilter:
-    pod = preemptor.pod
-    causes = [
-        *pod.placement.unchecked,
-        *["volumes"] * bool(pod.volumes),
-        *["resourceClaims"] * bool(pod.device_claims),
-    ]
+    causes = preemptor.pod.placement.unchecked
 
     def check(node: NodeInfo) -> Iterator[Finding]:
         if causes:
