@@ -28,6 +28,7 @@ from benchmarks.suite import (
     policy,
     scaling,
     sidecar,
+    tenants,
 )
 from sandbox.binaries import ROOT
 from sandbox.objects import timestamp
@@ -41,6 +42,7 @@ BENCHMARKS: dict[str, Callable[[Run], Iterable[Row]]] = {
     "sidecar": sidecar.measure,
     "scaling": scaling.measure,
     "gangs": gangs.measure,
+    "tenants": tenants.measure,
     "commands": commands.measure,
     "memory": memory.measure,
 }

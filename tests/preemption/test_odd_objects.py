@@ -30,9 +30,6 @@ def changed(manifest, part, **fields):
     [
         pytest.param(running("odd", cpu="lots"), "lots", id="a bad quantity"),
         pytest.param(running("odd", cpu="-1"), "negative", id="a negative quantity"),
-        pytest.param(running("odd", 2**31), "priority", id="a priority past int32"),
-        pytest.param(running("odd", labels={"a": 1}), "labels", id="a label that is no text"),
-        pytest.param(running("odd", affinity=[]), "affinity", id="affinity of the wrong type"),
         pytest.param(changed(held("odd"), "spec", template=None), "spec.template", id="no template"),
         pytest.param(held("odd", spec={"ttl": "1d"}), "1d", id="a bad ttl"),
         pytest.param(held("odd", "low"), "priority", id="a priority in words"),
@@ -51,6 +48,23 @@ def test_an_unreadable_object_is_kept_and_its_node_is_left_alone(odd, cause):
     assert placements(plan_for(cluster, waiting())) == {"preemptor": ("n2", ["b"])}
     assert not plan_for(cluster, odd).feasible
     assert reasons(cluster, odd, running("b")) == ["PreemptorMayNotPreempt"]
+
+
+@pytest.mark.parametrize(
+    ("odd", "cause"),
+    [
+        pytest.param(running("odd", 2**31), "priority", id="a priority past int32"),
+        pytest.param(running("odd", labels={"a": 1}), "labels", id="a label that is no text"),
+        pytest.param(running("odd", affinity=[]), "affinity", id="affinity of the wrong type"),
+    ],
+)
+def test_an_unreadable_pod_whose_requests_can_be_read_takes_only_its_own_room(odd, cause):
+    cluster = cluster_of(node("n1", cpu=2), running("a"), odd)
+    ((reason, message),) = verdicts(cluster, waiting(), odd)
+    assert (reason, cause in message) == ("Protected", True)
+    assert placements(plan_for(cluster, waiting())) == {"preemptor": ("n1", ["a"])}
+    assert not plan_for(cluster, waiting(cpu=2)).feasible
+    assert not plan_for(cluster, odd).feasible
 
 
 def test_a_corrected_object_is_judged_again():

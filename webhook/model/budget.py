@@ -33,6 +33,10 @@ class Budget(Record):
     disruptions_allowed: int = 0
     desired_healthy: int = 0
     always_allows_unready: bool = False
+    selector_size: int = 0
+    """Terms and values."""
+    uid: str = ""
+    parse_error: str = ""
 
     @property
     def key(self) -> Key:
@@ -41,7 +45,8 @@ class Budget(Record):
 
 def read_budget(budget: BudgetJson) -> Budget:
     selector = budget.spec.selector if budget.spec else None
-    if selector is not None and _size(selector) > MAX_SELECTOR_SIZE:
+    size = 0 if selector is None else _size(selector)
+    if size > MAX_SELECTOR_SIZE:
         raise Unreadable(f"spec.selector has more than {MAX_SELECTOR_SIZE} terms and values")
     status = budget.status or BudgetStatus()
     # The Eviction API, too, allows nothing until the controller has caught up with a changed spec.
@@ -52,6 +57,8 @@ def read_budget(budget: BudgetJson) -> Budget:
         selector=None if selector is None else read_selector(selector),
         disruptions_allowed=0 if outdated else status.disruptions_allowed,
         desired_healthy=status.desired_healthy,
+        selector_size=size,
+        uid=budget.metadata.uid,
         always_allows_unready=bool(
             budget.spec and budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
         ),

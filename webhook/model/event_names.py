@@ -20,6 +20,9 @@ POD_PREEMPTED = "PodPreempted"
 GUARD_BYPASSED = "GuardBypassed"
 """On a victim of the scheduler that a guard would have kept."""
 
+NOT_EVALUATED = "NotEvaluated"
+"""On an object that cannot be read, or is past a limit of size."""
+
 # Annotations of a victim's Preempted Event.
 NODE = "podrank.io/node"
 WORKLOAD = "podrank.io/workload"

@@ -98,6 +98,7 @@ class PodGroup(Record):
     priority: int | None = None
     """As stored. Only Kubernetes' own PodGroup has this, and a preemption policy."""
     preemption_policy: PreemptionPolicy | None = None
+    uid: str = ""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -121,6 +122,7 @@ def read_group(dialect: Dialect, group: PodGroupJson) -> PodGroup:
         minimum=spec.min_member or 0,
         queue=spec.queue or "default",
         class_name=spec.priority_class_name or "",
+        uid=group.metadata.uid,
     )
 
 
@@ -137,4 +139,5 @@ def read_native_group(group: NativeGroupJson) -> PodGroup:
         all_members=mode.all is not None if isinstance(mode, DisruptionMode) else mode == "PodGroup",
         priority=spec.priority,
         preemption_policy=spec.preemption_policy,
+        uid=group.metadata.uid,
     )

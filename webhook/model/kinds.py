@@ -7,11 +7,11 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
-from webhook.model import device, storage, volume
-from webhook.model.budget import Budget, BudgetJson, read_budget
+from webhook.model import device, fallbacks, storage, volume
+from webhook.model.budget import BudgetJson, read_budget
 from webhook.model.errors import Unreadable
+from webhook.model.fallbacks import Identity, PartialObject
 from webhook.model.group import (
-    UNKNOWN_MINIMUM,
     Dialect,
     NativeGroupJson,
     PodGroup,
@@ -21,13 +21,13 @@ from webhook.model.group import (
 )
 from webhook.model.meta import Key, Wire
 from webhook.model.namespace import NamespaceJson, read_namespace
-from webhook.model.node import Node, NodeJson, read_node
-from webhook.model.pod import Pod, read_pod
+from webhook.model.node import NodeJson, read_node
+from webhook.model.pod import read_pod
 from webhook.model.pod_json import PodJson
 from webhook.model.priority_class import PriorityClassJson, read_priority_class
 from webhook.model.quota import QuotaJson, read_quota
-from webhook.model.reservation import ObjectReference, Reservation, ReservationJson, read_reservation
-from webhook.model.selector import Selector
+from webhook.model.reservation import ReservationJson, read_reservation
+from webhook.model.size_limits import trim_pod
 
 Json = bytes | msgspec.Raw
 
@@ -41,28 +41,6 @@ class Keyed(Protocol):
 
 
 R = TypeVar("R", bound=Keyed)
-T = TypeVar("T")
-
-
-class Identity(Wire):
-    name: str = ""
-    namespace: str = ""
-    uid: str = ""
-    resource_version: str = ""
-
-
-class NodeAndPhase(Wire):
-    node_name: Any = None
-    phase: Any = None
-    current_owners: msgspec.Raw = msgspec.Raw()
-
-
-class PartialObject(Wire):
-    """An unreadable object in parts, so that an error in one does not hide where the object is."""
-
-    metadata: Identity = Identity()
-    spec: msgspec.Raw = msgspec.Raw()
-    status: msgspec.Raw = msgspec.Raw()
 
 
 class Header(Wire):
@@ -87,6 +65,8 @@ class Kind(Generic[R]):
     optional: bool = False
     """podrank works without it. While it cannot be read, only the pods that need it go unchecked."""
     older_versions: tuple[str, ...] = ()
+    shrink: Callable[[R, str], R] | None = None
+    """What is kept of a record that is past a size limit. Set for the kinds that tenants can make large."""
 
     @property
     def versions(self) -> tuple[str, ...]:
@@ -129,67 +109,18 @@ class Kind(Generic[R]):
         return self.fallback(parts, parse_error[:PARSE_ERROR_CHARACTERS])
 
 
-def _or_empty(part: msgspec.Raw, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(part, type=shape)
-    except (msgspec.DecodeError, RecursionError):
-        return shape()
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def _fallback_pod(parts: PartialObject, parse_error: str) -> Pod:
-    spec, status = _or_empty(parts.spec, NodeAndPhase), _or_empty(parts.status, NodeAndPhase)
-    who = parts.metadata
-    namespace = who.namespace or "default"
-    uid = who.uid or f"{namespace}/{who.name}"
-    return Pod(
-        namespace,
-        who.name,
-        uid,
-        {},
-        node=_text(spec.node_name),
-        phase=_text(status.phase),
-        parse_error=parse_error,
-    )
-
-
-def _fallback_reservation(parts: PartialObject, parse_error: str) -> Reservation:
-    status, who = _or_empty(parts.status, NodeAndPhase), parts.metadata
-    return Reservation(
-        who.name,
-        who.uid or who.name,
-        {},
-        phase=_text(status.phase) or ("Available" if status.node_name else ""),
-        node=_text(status.node_name),
-        owners=_or_empty(status.current_owners, tuple[ObjectReference, ...]),
-        parse_error=parse_error,
-    )
-
-
-def _fallback_node(parts: PartialObject, _parse_error: str) -> Node:
-    return Node(parts.metadata.name, allocatable={})
-
-
-def _fallback_budget(parts: PartialObject, _parse_error: str) -> Budget:
-    return Budget(parts.metadata.namespace or "default", parts.metadata.name, Selector())
-
-
-def _fallback_claim(parts: PartialObject, parse_error: str) -> volume.Claim:
-    return volume.Claim(parts.metadata.namespace or "default", parts.metadata.name, parse_error=parse_error)
-
-
-def _fallback_group(dialect: Dialect, parts: PartialObject, parse_error: str) -> PodGroup:
-    who = parts.metadata
-    return PodGroup(dialect, who.namespace or "default", who.name, UNKNOWN_MINIMUM, parse_error=parse_error)
-
-
 def _group_kind(api_version: str, dialect: Dialect) -> Kind[PodGroup]:
-    read, fallback = partial(read_group, dialect), partial(_fallback_group, dialect)
+    read, fallback = partial(read_group, dialect), partial(fallbacks.group, dialect)
     return Kind(
-        api_version, "PodGroup", "podgroups", PodGroupJson, read, fallback, namespaced=True, custom=True
+        api_version,
+        "PodGroup",
+        "podgroups",
+        PodGroupJson,
+        read,
+        fallback,
+        namespaced=True,
+        custom=True,
+        shrink=fallbacks.in_place_of(fallback),
     )
 
 
@@ -220,16 +151,17 @@ PRIORITY_CLASSES = Kind(
     "scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", PriorityClassJson, read_priority_class
 )
 QUOTAS = Kind("v1", "ResourceQuota", "resourcequotas", QuotaJson, read_quota, namespaced=True)
-NODES = Kind("v1", "Node", "nodes", NodeJson, read_node, _fallback_node)
-PODS = Kind("v1", "Pod", "pods", PodJson, read_pod, _fallback_pod, namespaced=True)
+NODES = Kind("v1", "Node", "nodes", NodeJson, read_node, fallbacks.node)
+PODS = Kind("v1", "Pod", "pods", PodJson, read_pod, fallbacks.pod, namespaced=True, shrink=trim_pod)
 BUDGETS = Kind(
     "policy/v1",
     "PodDisruptionBudget",
     "poddisruptionbudgets",
     BudgetJson,
     read_budget,
-    _fallback_budget,
+    fallbacks.budget,
     namespaced=True,
+    shrink=fallbacks.in_place_of(fallbacks.budget),
 )
 RESERVATIONS = Kind(
     "scheduling.koordinator.sh/v1alpha1",
@@ -237,7 +169,7 @@ RESERVATIONS = Kind(
     "reservations",
     ReservationJson,
     read_reservation,
-    _fallback_reservation,
+    fallbacks.reservation,
     custom=True,
 )
 KOORDINATOR_GROUPS = _group_kind("scheduling.sigs.k8s.io/v1alpha1", Dialect.KOORDINATOR)
@@ -247,7 +179,7 @@ NATIVE_GROUPS = Kind(
     "podgroups",
     NativeGroupJson,
     read_native_group,
-    partial(_fallback_group, Dialect.KUBERNETES),
+    partial(fallbacks.group, Dialect.KUBERNETES),
     namespaced=True,
     custom=True,
     optional=True,
@@ -268,8 +200,9 @@ CLAIMS = Kind(
     "persistentvolumeclaims",
     volume.ClaimJson,
     volume.read_claim,
-    _fallback_claim,
+    fallbacks.claim,
     namespaced=True,
+    shrink=fallbacks.in_place_of(fallbacks.claim),
     optional=True,
 )
 VOLUMES = Kind(

@@ -72,7 +72,9 @@ class Pod(Record):
     needed_features: tuple[str, ...] = ()
     """What its node must declare. Read only while the pod has no node."""
     parse_error: str = ""
-    """Why the pod could not be read. Such a pod is never a victim, and its node is never planned on."""
+    """Why it could not be read. It is never a victim, and without its requests its node is ruled out."""
+    over_limit: str = ""
+    """Which size limit it is past. Some of its fields are then missing."""
 
     @property
     def key(self) -> Key:

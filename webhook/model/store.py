@@ -8,12 +8,14 @@ from webhook.model import kinds
 from webhook.model.index import Index
 from webhook.model.kinds import Kind, R
 from webhook.model.meta import Key
+from webhook.model.size_limits import Allowance
 
 
 class Table(Generic[R]):
     """The records of one kind."""
 
-    def __init__(self) -> None:
+    def __init__(self, shrink: Callable[[R, str], R] | None = None) -> None:
+        self._shrink, self._allowance = shrink, Allowance()
         self.known = True
         """False while an optional kind cannot be read: then a missing record proves nothing."""
         self._records: Index[R] = Index()
@@ -37,6 +39,8 @@ class Table(Generic[R]):
     def put(self, record: R) -> None:
         """Most updates touch nothing that a record keeps; those reach no listener."""
         key = record.key
+        if self._shrink and (excess := self._allowance.charge(key, record)):
+            record = self._shrink(record, excess)
         old = self._records.get(*key)
         if old != record:
             self._records.put(*key, record)
@@ -45,6 +49,7 @@ class Table(Generic[R]):
     def drop(self, key: Key) -> None:
         if (old := self._records.get(*key)) is not None:
             self._records.drop(*key)
+            self._allowance.release(key)
             self._tell(old, None)
 
     def subscribe(self, listener: Callable[[R | None, R | None], None]) -> None:
@@ -62,7 +67,7 @@ class Store:
     """A table for each kind."""
 
     def __init__(self) -> None:
-        self._tables: dict[Kind[Any], Table[Any]] = {kind: Table() for kind in kinds.ALL_KINDS}
+        self._tables: dict[Kind[Any], Table[Any]] = {kind: Table(kind.shrink) for kind in kinds.ALL_KINDS}
         self.namespaces = self.table(kinds.NAMESPACES)
         self.priority_classes = self.table(kinds.PRIORITY_CLASSES)
         self.quotas = self.table(kinds.QUOTAS)

@@ -5,6 +5,7 @@ The layers above import from here and from nowhere inside.
 
 from webhook.preemption.bypassed import bypassed_guard
 from webhook.preemption.cache.assumed import ASSUMED_SECONDS, Assumption
+from webhook.preemption.cache.budgets import MAX_BUDGETS_PER_POD
 from webhook.preemption.cache.cache import Cache
 from webhook.preemption.cache.gangs import Gang, counts_as_placed
 from webhook.preemption.cache.snapshot import Snapshot
@@ -44,6 +45,7 @@ from webhook.preemption.victim import Subject, Victim
 __all__ = [
     "ASSUMED_SECONDS",
     "CLOSED",
+    "MAX_BUDGETS_PER_POD",
     "Action",
     "Ambiguous",
     "Answer",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from webhook.model.group import UNKNOWN_MINIMUM, Dialect
 from webhook.model.meta import Record
+from webhook.preemption.cache.budgets import TOO_MANY
 from webhook.preemption.cache.snapshot import Snapshot
 from webhook.preemption.guards import Guards
 from webhook.preemption.guards.framework import Guard
@@ -67,6 +68,8 @@ def explain_verdict(preemptor: Preemptor, verdict: Verdict, snapshot: Snapshot, 
 
 def describe_overdraft(budget: BudgetKey, snapshot: Snapshot) -> str:
     left = max(snapshot.budgets.get(budget, 0), 0)
+    if budget.name == TOO_MANY and budget.reason is Reason.DISRUPTION_BUDGET:
+        return "could overdraw a PodDisruptionBudget: its namespace has more for it than podrank evaluates"
     if budget.reason is Reason.DISRUPTION_BUDGET:
         return f"would overdraw PodDisruptionBudget {budget.name}, which allows {left} in all"
     dialect, _, leader = budget.pool.partition(" ")

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from webhook.model.budget import Budget
+from webhook.model.budget import MAX_SELECTOR_SIZE, Budget
 from webhook.model.meta import Key
 from webhook.model.names import INT32_MAX
 from webhook.model.pod import Pod
@@ -14,6 +14,10 @@ READY, UNREADY = "ready", "unready"
 """The Eviction API treats the two differently."""
 PREFERRED = "preferred"
 """Where a budget does not bind, it is counted as kube-scheduler does: ready or not, every pod counts."""
+MAX_BUDGETS_PER_POD = 64
+"""To be tried on one pod, with MAX_SELECTOR_SIZE among them. Tenants write both the pods and the budgets."""
+TOO_MANY = "*"
+"""The name of a budget that allows nothing, and covers a pod in place of more than can be tried."""
 
 
 def budget_key(key: Key, pool: str) -> BudgetKey:
@@ -36,21 +40,32 @@ class BudgetIndex:
         self._staying: dict[tuple[Key, bool], int] = {}
         """The covered pods that are not going, by whether they are ready."""
         self._changed: set[Key] = set()
+        self.crowded: dict[str, Budget] = {}
+        """By namespace: one of the budgets that were too many for a pod."""
 
     def covering(self, pod: Pod) -> tuple[BudgetKey, ...]:
         anchored = self._anchored.get(pod.namespace)
         if anchored is None:
             return ()
+        filed = [anchored[anchor] for anchor in anchors_in(pod.labels) if anchor in anchored]
+        if (
+            sum(map(len, filed)) > MAX_BUDGETS_PER_POD
+            or sum(budget.selector_size for budgets in filed for budget in budgets.values())
+            > MAX_SELECTOR_SIZE
+        ):
+            self.crowded[pod.namespace] = next(iter(max(filed, key=len).values()))
+            return (budget_key((pod.namespace, TOO_MANY), PREFERRED),)
         keys = [
             key
-            for anchor in anchors_in(pod.labels)
-            if anchor in anchored
-            for key, budget in anchored[anchor].items()
+            for budgets in filed
+            for key, budget in budgets.items()
             if budget.selector is not None and budget.selector.matches(pod.labels)
         ]
         return tuple(sorted(keys))
 
     def update(self, old: Budget | None, new: Budget | None) -> None:
+        if old is not None and not (new and new.selector == old.selector):
+            self.crowded.pop(old.namespace, None)
         if old is not None:
             anchored = self._anchored[old.namespace]
             for anchor in self._budgets.pop(old.key)[1]:

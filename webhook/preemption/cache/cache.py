@@ -135,6 +135,10 @@ class Cache:
         unknown = frozenset(kind for kind in kinds.ALL_KINDS if not self.store.table(kind).known)
         return replace(self._snapshot, table=self._table.share(), unknown_kinds=unknown)
 
+    def crowded_budgets(self) -> list[Budget]:
+        """One from each namespace where a pod has more than podrank evaluates."""
+        return list(self._budgets.crowded.values())
+
     def gang(self, key: GroupKey) -> Gang:
         """A gang that the cluster does not have is empty."""
         if key in self._dirty_gangs:

@@ -11,6 +11,8 @@ from webhook.model.pod import Pod
 from webhook.model.selector import Selector, anchors_in
 from webhook.preemption.victim import Victim
 
+_KEYS_PER_TERM = 8
+"""A term that lists more namespaces is filed under any namespace."""
 _EMPTY: Map[Any, Any] = Map()
 _Groups = Map[Hashable, Map[Hashable, Map[str, Victim]]]
 
@@ -61,7 +63,10 @@ def _keys_of(term: AffinityTerm) -> set[Hashable]:
     scopes: list[Hashable] = list(term.namespaces)
     if term.namespace_selector is not None:
         scopes += term.namespace_selector.anchors()[0]
-    return {(scope, anchor) for scope in scopes for anchor in term.selector.anchors()[0]}
+    anchors = term.selector.anchors()[0]
+    if len(scopes) * len(anchors) > _KEYS_PER_TERM:
+        scopes = [None]
+    return {(scope, anchor) for scope in scopes for anchor in anchors}
 
 
 def _with(groups: _Groups, outer: Hashable, inner: Hashable, victim: Victim) -> _Groups:

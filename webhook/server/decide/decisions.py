@@ -14,6 +14,7 @@ from webhook.server.decide.kube_scheduler import KubeSchedulerExtender, PreemptR
 from webhook.server.decide.openapi import Route, openapi_document
 from webhook.server.decide.queries import Queries
 from webhook.server.decide.sidecar import Limits, Sidecar
+from webhook.server.decide.unread_objects import UnreadObjects
 from webhook.server.decide.volcano import VolcanoExtender, VolcanoReply, VolcanoRequest
 from webhook.server.decide.wire import PlanReply, PlanRequest, VerdictsReply, VerdictsRequest
 from webhook.server.http import LATENCY_BUCKETS, Failure, error_reply, json_reply
@@ -50,6 +51,7 @@ def decision_service(
         app.router.add_post(route.path, _handler(route, seconds.labels(route.path), failures))
     jobs = [*(watch.run for watch in sidecar.watches.all), sidecar.refresh_cache, sidecar.events.write]
     if context.api is not None:
+        jobs.append(UnreadObjects(sidecar.cache, sidecar.events).run)
         leader = Leader(
             context.api,
             sidecar.cache,
