@@ -13,6 +13,9 @@ from sandbox.objects import Manifest
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+PREEMPTING_CLASS = "urgent"
+MAY_PREEMPT = {"podrank.io/preemption-policy": "PreemptLowerPriority"}
 LARGE = 1_200_000
 """Bytes of JSON. etcd takes 1.5 MiB."""
 
@@ -83,6 +86,28 @@ def wide_anti_affinities(tenant: Tenant) -> Iterator[Manifest]:
         yield tenant.bound(number, affinity={"podAntiAffinity": {REQUIRED: [term]}})
 
 
+def waiting_pods(tenant: Tenant) -> Iterator[Manifest]:
+    """Unlike preemptors that fit nowhere. Half have all the constraints that podrank evaluates, half more."""
+    for number in tenant.times(200):
+        terms = 250 if number % 2 else 16
+        avoided = [
+            {
+                "labelSelector": absent_labels(4, f"w{number}-{n}-"),
+                "namespaceSelector": {},
+                "topologyKey": ZONE,
+            }
+            for n in range(terms)
+        ]
+        yield objects.pod(
+            f"waiting-{number}",
+            tenant.namespace,
+            cpu=1,
+            priority_class=PREEMPTING_CLASS,
+            labels=MAY_PREEMPT,
+            affinity={"podAntiAffinity": {REQUIRED: avoided}},
+        )
+
+
 def large_pods(tenant: Tenant) -> Iterator[Manifest]:
     """Each has one part of the most elements that fit."""
 
@@ -148,4 +173,5 @@ CASES: dict[str, Callable[[Tenant], Iterator[Manifest]]] = {
     "20 volume claims of 1.2 MB": large_claims,
     "20 PodGroups of 1.2 MB": large_groups,
     "20 ResourceClaims of 30,000 labels": large_resource_claims,
+    "200 preemptors with dear anti-affinities": waiting_pods,
 }

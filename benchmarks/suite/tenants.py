@@ -19,7 +19,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from benchmarks.dear_objects import CASES, Tenant
+from benchmarks.dear_objects import CASES, MAY_PREEMPT, PREEMPTING_CLASS, ZONE, Tenant
 from benchmarks.machine import cpu_seconds, peak_megabytes, server_core
 from benchmarks.results import Row
 from benchmarks.run import SYNC_PATIENCE, Run, require, timed_post
@@ -32,11 +32,11 @@ from sandbox.podrank import Podrank
 from sandbox.waiting import wait_for
 
 OTHERS = "others"
-MAY_PREEMPT = {"podrank.io/preemption-policy": "PreemptLowerPriority"}
 RBAC = "rbac.authorization.k8s.io"
+UNSCHEDULABLE = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
 PROBE_INTERVAL = 0.02
 HEALTHZ_MILLISECONDS = 250
-PREEMPTION_MILLISECONDS = 1000
+PREEMPTION_SECONDS = 1
 MEGABYTES = 512
 
 _serial = count()
@@ -50,16 +50,16 @@ def _prepare(kube: Kube, nodes: Sequence[str]) -> None:
     kube.create_all(
         objects.namespace(OTHERS),
         objects.priority_class("low", 10),
-        objects.priority_class("urgent", 1000, policy="Never"),
+        objects.priority_class(PREEMPTING_CLASS, 1000, policy="Never"),
     )
     for node in nodes:
-        kube.create(objects.node(node, cpu=1))
+        kube.create(objects.node(node, cpu=1, labels={ZONE: "a"}))
         kube.mark_running(kube.create(objects.pod(node, OTHERS, node=node, cpu=1, priority_class="low")))
 
 
 def _let_in(kube: Kube, namespace: str) -> Kube:
-    """A namespace that has not opted in, and its administrator's client."""
-    kube.create(objects.namespace(namespace, enabled=False))
+    """A new namespace, and its administrator's client."""
+    kube.create(objects.namespace(namespace))
     role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": "tenant"}
     subjects = [{"kind": "User", "name": namespace}]
     kube.create(objects.ref("RoleBinding", "tenant", namespace) | {"roleRef": role, "subjects": subjects})
@@ -93,19 +93,20 @@ def _probing(sidecar: Podrank) -> Iterator[list[float]]:
 
 
 def _preempt(kube: Kube) -> float:
-    """Milliseconds from the scheduler's report to the nomination. The pod is then bound, as it would be."""
+    """Seconds from the scheduler's report to the nomination. The pod is then bound, as it would be."""
     pod = kube.create(
-        objects.pod(f"urgent-{next(_serial)}", OTHERS, cpu=1, priority_class="urgent", labels=MAY_PREEMPT)
+        objects.pod(
+            f"urgent-{next(_serial)}", OTHERS, cpu=1, priority_class=PREEMPTING_CLASS, labels=MAY_PREEMPT
+        )
     )
-    unschedulable = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
-    kube.patch_status(pod, {"conditions": [unschedulable | {"message": "Insufficient cpu"}]})
+    kube.patch_status(pod, UNSCHEDULABLE)
     began = time.perf_counter()
     node = wait_for(lambda: kube.get(pod)["status"].get("nominatedNodeName"), "a nomination", interval=0.01)
-    milliseconds = (time.perf_counter() - began) * 1000
+    seconds = time.perf_counter() - began
     wait_for(lambda: not kube.find(objects.ref("Pod", node, OTHERS)), "the victim to go")
     binding = objects.ref("Binding", pod["metadata"]["name"], OTHERS) | {"target": {"name": node}}
     kube.call("POST", f"{kube.path(pod)}/binding", binding)
-    return milliseconds
+    return seconds
 
 
 def _against_the_rest(run: Run) -> Iterator[Row]:
@@ -125,9 +126,11 @@ def _against_the_rest(run: Run) -> Iterator[Row]:
                     for path, body in bodies:
                         reply = theirs.http.post(path, body)
                         require(reply.status == 201, f"{what}: {reply.status} {reply.text[:300]}")
+                        if PREEMPTING_CLASS.encode() in body:  # as the scheduler would
+                            kube.patch_status(reply.json(), UNSCHEDULABLE)
                     waited = _preempt(kube)
                 yield Row(f"Slowest /healthz under {what}", max(probes), "ms", at_most=HEALTHZ_MILLISECONDS)
-                yield Row(f"Preemption starts after {what}", waited, "ms", at_most=PREEMPTION_MILLISECONDS)
+                yield Row(f"Preemption starts after {what}", waited, "s", at_most=PREEMPTION_SECONDS)
             peak = peak_megabytes(sidecar.pid)
 
         with server_core():

@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.dear_objects import (
+    REQUIRED,
     Tenant,
     absent_labels,
     anti_affinity,
@@ -74,6 +75,38 @@ def test_it_keeps_its_protection_and_its_smaller_parts():
 def test_nobody_is_evicted_for_it():
     pod = waiting(labels=labels_of(2 * LARGEST_BYTES))
     found = plan_for(cluster_of(node("n1", cpu=1), running("a"), pod), pod)
+    assert (found.feasible, found.unchecked) == (False, ("sizeLimit",))
+
+
+def node_affinity(*expressions):
+    return {
+        "affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}}
+    }
+
+
+def not_on(count):
+    return {"key": "kubernetes.io/hostname", "operator": "NotIn", "values": [f"x{n}" for n in range(count)]}
+
+
+def avoiding(selector):
+    return {"affinity": {"podAntiAffinity": {REQUIRED: [{"labelSelector": selector, "topologyKey": "zone"}]}}}
+
+
+@pytest.mark.parametrize(
+    ("most", "constraints"),
+    [
+        pytest.param(16, lambda n: {"affinity": anti_affinity(n, "a")}, id="affinity terms"),
+        pytest.param(64, lambda n: avoiding(absent_labels(n)), id="expressions over pods"),
+        pytest.param(64, lambda n: node_affinity(*[not_on(1)] * n), id="expressions over nodes"),
+        pytest.param(1023, lambda n: node_affinity(not_on(n)), id="values"),
+        pytest.param(128, lambda n: {"tolerations": [{"operator": "Exists"}] * n}, id="tolerations"),
+        pytest.param(128, lambda n: {"volumes": storage.mounting(*["data"] * n)}, id="claims"),
+    ],
+)
+def test_a_pod_with_too_many_constraints_gets_no_plan_even_if_it_is_not_stored(most, constraints):
+    cluster = cluster_of(node("n1", cpu=1), running("a"), *storage.bound_pair("data"))
+    assert plan_for(cluster, waiting(**constraints(most))).feasible
+    found = plan_for(cluster, waiting(**constraints(most + 1)))
     assert (found.feasible, found.unchecked) == (False, ("sizeLimit",))
 
 

@@ -4,6 +4,7 @@ import math
 
 from webhook.model import names
 from webhook.model.affinity import AffinityTerm, read_terms
+from webhook.model.constraint_limits import BEYOND_LIMITS, too_many_constraints
 from webhook.model.device import read_device_claims
 from webhook.model.features import needed_features
 from webhook.model.group import Membership
@@ -122,6 +123,11 @@ def read_pod(pod: PodJson) -> Pod:
     membership = read_membership(pod, namespace, labels)
     anti_affinity = read_terms(read_affinity(spec).pod_anti_affinity, namespace, labels)
     grace, plan = spec.termination_grace_period_seconds, conditions.get(PLAN_CONDITION)
+    placement, volumes, over_limit = _ANYWHERE, read_volumes(spec, name), ""
+    if not spec.node_name:
+        placement = read_placement(pod)
+        if over_limit := too_many_constraints(placement, anti_affinity, volumes):
+            placement, anti_affinity, volumes = BEYOND_LIMITS, (), None
     return Pod(
         namespace=namespace,
         name=name,
@@ -150,8 +156,9 @@ def read_pod(pod: PodJson) -> Pod:
         membership=membership and shared(membership),
         ports=host_ports(spec),
         anti_affinity=anti_affinity and shared(anti_affinity),
-        placement=_ANYWHERE if spec.node_name else shared(read_placement(pod)),
-        volumes=read_volumes(spec, name),
+        placement=placement if spec.node_name else shared(placement),
+        volumes=volumes,
         device_claims=read_device_claims(spec, status),
         needed_features=() if spec.node_name else needed_features(spec),
+        over_limit=over_limit,
     )

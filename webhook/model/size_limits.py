@@ -7,8 +7,8 @@ JSON, so what podrank does not read, such as annotations and environment variabl
 import msgspec
 from msgspec.structs import replace
 
+from webhook.model.constraint_limits import BEYOND_LIMITS
 from webhook.model.meta import NO_LABELS, Key
-from webhook.model.placement import Placement
 from webhook.model.pod import Pod
 from webhook.model.quantity import Resources
 
@@ -19,14 +19,9 @@ NAMESPACE_BYTES = 2 * 2**20
 """What the objects of one kind and namespace may have together, beyond the ordinary size of each."""
 KEPT_RESOURCES = 16
 
-OVER_LIMIT = "sizeLimit"
-"""Under a plan's `unchecked`."""
-
-_size_of = msgspec.json.Encoder().encode
-
 
 def size_of(part: object) -> int:
-    return len(_size_of(part))
+    return len(msgspec.json.encode(part))
 
 
 class Allowance:
@@ -76,7 +71,7 @@ def trim_pod(pod: Pod, why: str) -> Pod:
         "recorded_plan": None,
         "requests": _main_requests(pod.requests),
     }
-    pod = replace(pod, placement=Placement(unchecked=(OVER_LIMIT,)), over_limit=why)
+    pod = replace(pod, placement=BEYOND_LIMITS, over_limit=why)
     sizes = {name: size_of(getattr(pod, name)) for name in smaller}
     for name in sorted(sizes, key=sizes.__getitem__, reverse=True):
         if size_of(pod) <= ORDINARY_BYTES:

@@ -28,7 +28,10 @@ def volume_binding(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | Non
         if problem_with_claim := _problem(pod, name, name in pod.volumes.ephemeral_claims, snapshot):
             return everywhere(problem_with_claim)
     selected = {claim.selected_node for claim in claims_of(pod, snapshot) if not claim.bound} - {""}
-    volumes = [volume for volume in volumes_of(pod, snapshot) if volume.node_affinity is not None]
+    # One volume for each distinct affinity: those of a pod are mostly in one zone.
+    volumes = {
+        each.node_affinity: each for each in volumes_of(pod, snapshot) if each.node_affinity is not None
+    }.values()
 
     def check(node: NodeInfo) -> Iterator[Finding]:
         if selected - {node.name} or not all(volume.reaches(node.node.labels) for volume in volumes):

@@ -19,12 +19,12 @@ _CURRENT_NAMES = {
 
 def volume_zone(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
     # A regional disk lists its zones as a__b. kube-scheduler ignores a list with an empty entry.
-    wanted = [
-        (key, values)
+    wanted = {
+        (key, frozenset(values))
         for volume in volumes_of(preemptor.pod, snapshot)
         for key in _CURRENT_NAMES
         if all(values := volume.labels.get(key, "").split("__"))
-    ]
+    }
 
     def check(node: NodeInfo) -> Iterator[Finding]:
         labels = node.node.labels

@@ -76,7 +76,7 @@ def _message(record: Unread) -> str:
         return f"podrank cannot evaluate this object: {record.parse_error}. {_CONSEQUENCES[type(record)]}"
     if isinstance(record, Pod) and record.over_limit:
         return (
-            f"podrank ignores the largest parts of this pod: {record.over_limit}. "
+            f"podrank ignores part of this pod: {record.over_limit}. "
             "It cannot preempt through podrank, and can still be a victim."
         )
     return ""
