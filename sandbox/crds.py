@@ -11,13 +11,18 @@ def pod_group_crd(api_version: str = VOLCANO) -> Manifest:
     return _crd("PodGroup", api_version, "Namespaced")
 
 
+def priority_class_crd() -> Manifest:
+    """For an API server whose own `scheduling.k8s.io` is turned off."""
+    return _crd("PriorityClass", "scheduling.k8s.io/v1", "Cluster")
+
+
 def all_crds() -> list[Manifest]:
     return [reservation_crd(), *map(pod_group_crd, POD_GROUP_APIS)]
 
 
 def _crd(kind: str, api_version: str, scope: str) -> Manifest:
     group, version = api_version.split("/")
-    plural = f"{kind.lower()}s"
+    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
     # The API server refuses a CRD under k8s.io that lacks this annotation.
     approval = {"api-approved.kubernetes.io": "unapproved, for local testing"}
     served = {

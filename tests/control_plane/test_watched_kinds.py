@@ -1,8 +1,11 @@
-"""A tenant learns from an Event that podrank does not evaluate one of its objects."""
+"""The sidecar reads each kind as a real API server writes it, and reports what it does not evaluate."""
+
+import pytest
 
 from benchmarks.dear_objects import Tenant, absent_labels, anti_affinity
 from sandbox import objects, storage
 from sandbox.crds import pod_group_crd
+from sandbox.podrank import Podrank
 from sandbox.waiting import wait_for
 from webhook.preemption import MAX_BUDGETS_PER_POD
 
@@ -30,3 +33,18 @@ def test_each_kind_past_a_limit_gets_an_event(stage, kube, new_namespace):
     wait_for(lambda: messages(tenant.namespace).keys() == expected.keys(), "an Event on each large object")
     for uid, message in messages(tenant.namespace).items():
         assert expected[uid] in message
+
+
+def test_a_stored_device_allocation_decides_the_node(stage, control_plane, kube, new_namespace, tmp_path):
+    if kube.http.get(f"/apis/{storage.DEVICE_API}").status == 404:
+        pytest.skip("this release has no stable ResourceClaims")
+    namespace = new_namespace()
+    kube.create_all(objects.node("a"), objects.node("b"))
+    kube.create_with_status(storage.resource_claim("gpu", namespace, allocated_on=["b"]))
+    pod = kube.create(
+        objects.pod("user", namespace, resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}])
+    )
+    with Podrank("decide", tmp_path, kubeconfig=control_plane.kubeconfig) as sidecar:
+        plan = sidecar.https.post("/v1/plan", {"preemptor": pod}).json()
+    stage.start_scheduler(extender=False)
+    assert plan["placements"][0]["node"] == stage.wait_until_bound(pod) == "b"
