@@ -18,8 +18,7 @@ import structlog
 
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.paths import resource_path
-from webhook.model.kinds import Identity
-from webhook.model.meta import Wire
+from webhook.model.meta import Identity, Wire
 
 if TYPE_CHECKING:
     from webhook.cluster.api import Api

@@ -8,7 +8,7 @@ import msgspec
 from webhook.model.budget import Budget
 from webhook.model.errors import Unreadable
 from webhook.model.group import UNKNOWN_MINIMUM, Dialect, PodGroup
-from webhook.model.meta import Wire
+from webhook.model.meta import Identity, Wire
 from webhook.model.node import Node
 from webhook.model.pod import Pod
 from webhook.model.pod_json import NO_STATUS, Container, PodSpec, Requirements
@@ -20,13 +20,6 @@ from webhook.model.volume import Claim
 
 T = TypeVar("T")
 Named = TypeVar("Named", Budget, Claim, PodGroup)
-
-
-class Identity(Wire):
-    name: str = ""
-    namespace: str = ""
-    uid: str = ""
-    resource_version: str = ""
 
 
 class NodeAndPhase(Wire):

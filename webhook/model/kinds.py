@@ -10,7 +10,7 @@ import msgspec
 from webhook.model import device, fallbacks, storage, volume
 from webhook.model.budget import BudgetJson, read_budget
 from webhook.model.errors import Unreadable
-from webhook.model.fallbacks import Identity, PartialObject
+from webhook.model.fallbacks import PartialObject
 from webhook.model.group import (
     Dialect,
     NativeGroupJson,
@@ -19,7 +19,7 @@ from webhook.model.group import (
     read_group,
     read_native_group,
 )
-from webhook.model.meta import Key, Wire
+from webhook.model.meta import Identity, Key, Wire
 from webhook.model.namespace import NamespaceJson, read_namespace
 from webhook.model.node import NodeJson, read_node
 from webhook.model.pod import read_pod

@@ -50,6 +50,13 @@ class OwnerReference(Wire):
     controller: bool | None = None
 
 
+class Identity(Wire):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+
 class NoAnnotations(Wire):
     pass
 

@@ -15,7 +15,8 @@ from webhook.cluster.paths import object_path
 from webhook.controller.messages import Message, cooling_down, counted
 from webhook.controller.pacing import paced
 from webhook.model.event_names import PREEMPTION_REFUSED
-from webhook.model.kinds import PODS, Header, Identity
+from webhook.model.kinds import PODS, Header
+from webhook.model.meta import Identity
 from webhook.model.pod import Pod
 from webhook.preemption import Answer, OfferReviewer, Reason, Steps, Work, overrides
 from webhook.server.decide.extenders import (
