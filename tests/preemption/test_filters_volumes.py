@@ -20,6 +20,7 @@ from tests.support.clusters import (
     drop,
     placements,
     plan_for,
+    put,
     running,
     terminating,
     waiting,
@@ -153,6 +154,22 @@ def test_a_claim_selects_volumes_by_label():
 def test_a_volume_kept_for_the_claim_comes_before_any_other():
     kept = local("kept", "n2", claimRef={"namespace": "default", "name": "data"})
     assert outcome(cluster_of(*TWO_ZONES, LOCAL, WANTS_LOCAL, local("free", "n1"), kept)) == SECOND
+
+
+def test_a_volume_is_free_only_until_it_is_bound_or_deleted():
+    first, second = local("first", "n1"), local("second", "n2")
+    cluster = cluster_of(*TWO_ZONES, LOCAL, WANTS_LOCAL, first, second)
+    assert outcome(cluster) == FIRST
+    assert outcome(put(cluster, local("first", "n1", phase="Bound", claimRef={"name": "other"}))) == SECOND
+    assert outcome(drop(cluster, second)) == {"noVolumeAvailable"}
+
+
+def test_a_gang_needs_a_local_volume_for_each_pod():
+    gang = [waiting(name, labels={"podrank.io/gang": "g"}, volumes=mounting(name)) for name in "ab"]
+    claims = (claim(name, storage_class="local") for name in "ab")
+    cluster = cluster_of(node("n1", cpu=2), running("low", cpu=2), LOCAL, *claims, *gang, local("pv", "n1"))
+    assert not plan_for(cluster, gang[0]).feasible
+    assert len(placements(plan_for(put(cluster, local("more", "n1")), gang[0]))) == 2
 
 
 def test_two_claims_need_two_volumes_and_the_smaller_takes_the_smaller():

@@ -20,6 +20,7 @@ from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
 from webhook.model.storage import Attachment
 from webhook.model.store import Store
+from webhook.model.volume import PersistentVolume
 from webhook.policy.ranker import Ranker
 from webhook.policy.schema import Policy
 from webhook.preemption.cache.assumed import Assumption, Assumptions
@@ -82,6 +83,7 @@ class Cache:
         store.reservations.subscribe(self._on_reservation)
         for table in store.group_tables:
             table.subscribe(self._on_group)
+        store.volumes.subscribe(self._on_volume)
         store.attachments.subscribe(self._on_attachment)
         store.pods.subscribe(self._on_pod)
         for kind in kinds.ALL_KINDS:
@@ -320,6 +322,9 @@ class Cache:
 
     def _on_namespaced(self, old: Keyed | None, new: Keyed | None) -> None:
         self._dirty_namespaces.update(each.key[0] for each in (old, new) if each)
+
+    def _on_volume(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
+        self._snapshot = self._snapshot.with_volume(old, new)
 
     def _on_attachment(self, old: Attachment | None, new: Attachment | None) -> None:
         self._snapshot = self._snapshot.with_attachment(old, new)

@@ -11,6 +11,7 @@ from webhook.model.group import GroupKey
 from webhook.model.kinds import NAMESPACES, Kind, R
 from webhook.model.meta import NO_LABELS, Key, Labels, Record
 from webhook.model.storage import Attachment
+from webhook.model.volume import PersistentVolume
 from webhook.preemption.cache.gangs import Gang
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.node_table import NodeTable
@@ -38,6 +39,8 @@ class Snapshot(Record):
     """The records of the kinds that only filters read."""
     attachments: Map[str, Map[str, Attachment]] = _EMPTY
     """By node and name."""
+    unbound_volumes: Map[str, PersistentVolume] = _EMPTY
+    """The few that a claim could still take, by name."""
     unknown_kinds: frozenset[Kind[Any]] = frozenset()
     table: NodeTable = field(default_factory=NodeTable)
     """The nodes as the cache had them. `with_node` does not change it."""
@@ -78,6 +81,14 @@ class Snapshot(Record):
         if new is not None:
             by_node = by_node.set(new.node, by_node.get(new.node, _EMPTY).set(new.name, new))
         return replace(self, attachments=by_node)
+
+    def with_volume(self, old: PersistentVolume | None, new: PersistentVolume | None) -> "Snapshot":
+        unbound = self.unbound_volumes
+        if old is not None and old.name in unbound:
+            unbound = unbound.delete(old.name)
+        if new is not None and (new.available or new.claim):
+            unbound = unbound.set(new.name, new)
+        return replace(self, unbound_volumes=unbound)
 
     def with_node(self, name: str, info: NodeInfo | None) -> "Snapshot":
         old = self.nodes.get(name)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Generic, TypeVar
 
-from webhook.model.kinds import CAPACITIES, CSI_DRIVERS, STORAGE_CLASSES, VOLUMES
+from webhook.model.kinds import CAPACITIES, CSI_DRIVERS, STORAGE_CLASSES
 from webhook.model.meta import Labels
 from webhook.model.selector import Anchor, Selector, anchors_in
 from webhook.model.volume import Claim, PersistentVolume
@@ -85,7 +85,7 @@ class _Supply:
         self._free: _ByNodeLabel[PersistentVolume] = _ByNodeLabel()
         self._kept: list[PersistentVolume] = []
         self._capacities = cache(self._capacities_of)
-        for volume in snapshot.all(VOLUMES):
+        for volume in snapshot.unbound_volumes.values():
             if volume.available and volume.offers.class_name in class_names:
                 for selector in (Selector(),) if volume.node_affinity is None else volume.node_affinity:
                     self._free.add(selector, volume)
