@@ -9,13 +9,14 @@ def test_reservations_are_read_as_koordinator_reads_them(shared):
     assert cases
     for case in cases:
         reservation = read(case["reservation"])
+        unplaced = read(case["reservation"] | {"status": None})  # the template is kept only while it waits
         ours = {
-            "expect_priority": cluster_of().occupant(reservation).effective,
+            "expect_priority": cluster_of().victim(reservation).effective,
             "expect_requests": {
                 name: amount for name, amount in reservation.requests.items() if name != "pods"
             },
             "expect_labels": reservation.labels,
-            "expect_namespace": reservation.template_namespace,
+            "expect_namespace": unplaced.as_pod().namespace,
             "expect_node": reservation.node,
         }
         theirs = {key: value for key, value in case.items() if key.startswith("expect_")}
