@@ -15,7 +15,7 @@ import json
 import random
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
@@ -68,9 +68,12 @@ class Size:
     """How many pending pods `WAITING_GANG` has."""
     rigid_gangs: int = 0
     """Further gangs, with no pod to spare. With any, more gangs wait too."""
+    large_pods: bool = False
+    """Each running pod has as much CPU as the largest preemptor."""
 
     def scaled(self, factor: float) -> Self:
-        return type(self)(*(count and max(1, round(count * factor)) for count in astuple(self)))
+        counts = {name: count for name, count in asdict(self).items() if count and name != "large_pods"}
+        return replace(self, **{name: max(1, round(count * factor)) for name, count in counts.items()})
 
 
 LARGE = Size(5000, 150_000, namespaces=500, budgets=500, gangs=1000, reservations=50, waiting_gang=256)
@@ -78,6 +81,7 @@ LARGE = Size(5000, 150_000, namespaces=500, budgets=500, gangs=1000, reservation
 MEDIUM = Size(2000, 30_000, namespaces=100, budgets=50)
 TRAINING = Size(5000, 150_000, namespaces=9, waiting_gang=256, rigid_gangs=150_000)
 """Nothing but gangs, and too few namespaces for one to have stayed out."""
+LARGE_PODS = replace(TRAINING, pods=40_000, large_pods=True)
 
 
 class Replica(NamedTuple):
@@ -104,6 +108,8 @@ class Cluster:
         drawn = draw_workloads(
             chance, size.pods, size.gangs + size.rigid_gangs, self.namespaces, self.opted_in
         )
+        if size.large_pods:
+            drawn = (replace(each, millicpu=4000, mebibytes=8000) for each in drawn)
         self.workloads = sorted(drawn, key=lambda each: (each.namespace, each.name))
         self._owners = [n for n, workload in enumerate(self.workloads) for _ in range(workload.replicas)]
         self.node_names = [f"node-{n:05}" for n in range(size.nodes)]

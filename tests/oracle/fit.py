@@ -7,6 +7,7 @@ from itertools import product
 
 from tests.oracle import topology, volumes
 from tests.oracle.cluster import Cluster, Object, Pod, amounts
+from tests.oracle.guards import whole_gangs
 from tests.oracle.labels import asks_for, tolerates
 from tests.oracle.reservations import held_on, holder_of, welcomes, with_owners
 
@@ -115,7 +116,8 @@ def fits(cluster, placements, victims, filters=FILTERS):
             placed[pod] = node
         return True
 
-    # A pod leaves a Reservation only for a newcomer that enters it.
-    left = {holder_of(cluster, victim) for victim in victims} - {None}
+    # A pod leaves a Reservation only for a newcomer that enters it, or with its whole gang.
+    alone = set(victims).difference(*(gang.members for gang in whole_gangs(cluster, victims)))
+    left = {holder_of(cluster, victim) for victim in alone} - {None}
     ways = ([None, *(r for r in held[node] if welcomes(r, pod))] for pod, node in placements.items())
     return any(left <= {*way} and all_pass(dict(zip(placements, way, strict=True))) for way in product(*ways))

@@ -26,7 +26,7 @@ def _setting(cluster, section, name, default):
     return dig(cluster.policy, section, name, default=default)
 
 
-def _overrides(preemptor):
+def overrides(preemptor):
     return not isinstance(preemptor, Reservation) and preemptor.priority >= OVERRIDE
 
 
@@ -82,16 +82,20 @@ def _kinds_allow(cluster, preemptor, victim):
     )
 
 
-def may_take(cluster, preemptor, victim):
-    if victim.terminating:
-        return victim.due
+def whole_gangs(cluster, victims):
+    return [gang for gang in guarded_gangs(cluster) if gang.members <= victims]
+
+
+def may_take(cluster, preemptor, victim, with_its_gang=False):
     if MIRROR in victim.annotations:
         return False
+    if victim.terminating:
+        return victim.due
     if not _kinds_allow(cluster, preemptor, victim) or not _outranks(cluster, preemptor, victim):
         return False
-    if _overrides(preemptor):
+    if overrides(preemptor):
         return True
-    holder = holder_of(cluster, victim)
+    holder = None if with_its_gang else holder_of(cluster, victim)
     if (isinstance(victim, Reservation) and victim.expired) or (holder and not welcomes(holder, preemptor)):
         return False
     min_runtime = int(_setting(cluster, "victims", "minRuntime", "0s").removesuffix("s"))
@@ -118,11 +122,11 @@ def _within_budget(cluster, budget, gone):
 
 
 def within_limits(cluster, preemptor, victims):
-    if _overrides(preemptor):
+    if overrides(preemptor):
         return True
     gone, whole = with_owners(victims), _setting(cluster, "victims", "gangs", "Whole") == "Whole"
     for members, minimum in guarded_gangs(cluster):
-        if members & gone and len(members - gone) < minimum and not (whole and members <= gone):
+        if members & gone and len(members - gone) < minimum and not (whole and members <= victims):
             return False
     if _setting(cluster, "victims", "disruptionBudgets", "Strict") == "Prefer":
         return True

@@ -4,8 +4,8 @@ import math
 from itertools import chain, combinations, product
 
 from tests.oracle.fit import FILTERS, fits
-from tests.oracle.guards import guarded_gangs, may_take, within_limits
-from tests.oracle.reservations import held_on
+from tests.oracle.guards import guarded_gangs, may_take, overrides, within_limits
+from tests.oracle.reservations import held_on, holder_of
 
 
 def subsets(items):
@@ -22,9 +22,13 @@ def _legal_sets(cluster, preemptor, nodes, spared=frozenset()):
     """Victims come from `nodes`, but for the rest of a gang that goes whole."""
     here = {pod for pod, node in cluster.running.items() if node in nodes}
     here.update(reservation for node in nodes for reservation in held_on(cluster, node))
-    units = [{each} for each in here]
-    units += [gang.members for gang in guarded_gangs(cluster) if here & gang.members and gang.members - here]
-    units = [u for u in units if not u & spared and all(may_take(cluster, preemptor, each) for each in u)]
+    units = [{each} for each in here - spared if may_take(cluster, preemptor, each)]
+    for members, _ in () if overrides(preemptor) else guarded_gangs(cluster):
+        allowed = all(may_take(cluster, preemptor, each, with_its_gang=True) for each in members)
+        # No plan is promised where it takes a whole gang to free room inside a Reservation.
+        reserved = any(holder_of(cluster, each) for each in members & here)
+        if allowed and members & here and not reserved and not members & spared:
+            units.append(members)
     sets = {frozenset().union(*chosen) for chosen in subsets(units)}
     return [victims for victims in sets if within_limits(cluster, preemptor, victims)]
 

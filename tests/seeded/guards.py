@@ -95,7 +95,7 @@ def gangs(draft):
             join(draft, name, members, max(1, len(members) - rng.choice([-1, 0, 0, 0, 1, 1, 2])), dialect)
         for pod in members if draft.chance(0.7) else ():
             rank(pod, members[0]["spec"]["priority"])
-    if draft.question["kind"] == "Pod" and draft.chance(0.3):
+    if len(draft.waiting) == 1 and draft.chance(0.3):
         join(draft, "own", [draft.question], 1, objects.VOLCANO)
 
 
@@ -148,10 +148,16 @@ def _hold_room(draft, name, node, free):
         room[resource] = str(int(room[resource]) + max(0, int(amount) - requested(owners, resource)))
 
 
+def _may_own(pod):
+    """A plan does not wait for a host port that a Reservation's terminating owner holds."""
+    leaving_a_port = "deletionTimestamp" in pod["metadata"] and "ports" in container(pod)
+    return not leaving_a_port and MIRROR not in pod["metadata"].get("annotations", {})
+
+
 def reservations(draft, counts=(0, 1, 1, 2)):
     draft.policy["reservations"] = {"requireMark": draft.chance(0.7), "podsMayPreempt": draft.chance(0.5)}
     for node in draft.nodes:
-        free = [pod for pod in draft.pods_on(node) if MIRROR not in pod["metadata"].get("annotations", {})]
+        free = list(filter(_may_own, draft.pods_on(node)))
         for number in range(draft.rng.choice(counts)):
             _hold_room(draft, f"{name_of(node)}-r{number}", node, free)
 
