@@ -19,7 +19,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import typer
 
@@ -73,7 +73,8 @@ class Size:
 
     def scaled(self, factor: float) -> Self:
         counts = {name: count for name, count in asdict(self).items() if count and name != "large_pods"}
-        return replace(self, **{name: max(1, round(count * factor)) for name, count in counts.items()})
+        scaled: dict[str, Any] = {name: max(1, round(count * factor)) for name, count in counts.items()}
+        return replace(self, **scaled)
 
 
 LARGE = Size(5000, 150_000, namespaces=500, budgets=500, gangs=1000, reservations=50, waiting_gang=256)

@@ -51,7 +51,9 @@ def spread(**more):
 
 
 def nominated(name, node, priority=100, **options):
-    return waiting(name, priority, status={"nominatedNodeName": node}, **options)
+    """By podrank, which leaves its plan on the pod."""
+    plan = {"type": "podrank.io/Preempting", "status": "True", "message": "{}"}
+    return waiting(name, priority, status={"nominatedNodeName": node, "conditions": [plan]}, **options)
 
 
 def due_in(seconds, pod):
@@ -179,6 +181,15 @@ OUTSIDER = objects.namespace("other")
             running("c", 9, "n3"),
         ),
         case(
+            "but the scheduler's own nomination counts on its node alone",
+            ("n2", ["b"]),
+            waiting(**spread()),
+            *nodes("a", "a", "b"),
+            waiting("first", labels=WEB, status={"nominatedNodeName": "n1"}),
+            running("b", 1, "n2"),
+            running("c", 9, "n3"),
+        ),
+        case(
             "a mirror pod frees nothing",
             ("n2", ["job"]),
             waiting(),
@@ -254,3 +265,34 @@ def test_a_pod_of_the_default_scheduler_cannot_borrow_a_jobs_priority():
         cluster, waiting(priority=1, **member | {"schedulerName": "default-scheduler"})
     ).feasible
     assert plan_for(cluster, waiting(priority=1, **member | {"schedulerName": "volcano"})).feasible
+
+
+def gang_plan(members, *manifests):
+    """`members` are the options of each waiting pod."""
+    group = objects.pod_group("job", min_member=len(members), api_version=objects.SCHEDULER_PLUGINS)
+    labels = objects.member_of(group)["labels"]
+    pods = [
+        waiting(f"m{n}", **each | {"labels": labels | each.get("labels", {})})
+        for n, each in enumerate(members)
+    ]
+    return placements(plan_for(cluster_of(group, *pods, *manifests), group))
+
+
+def test_a_later_member_spares_the_pod_that_an_earlier_one_must_be_near():
+    """With too many nodes to try every arrangement."""
+    found = gang_plan(
+        [near("zone"), {}],
+        *nodes("a", "a", *"b" * 12),
+        running("partner", 1, "n2", labels=WEB),
+        *(running(f"p{n}", n, f"n{n}") for n in range(3, 15)),
+    )
+    assert found == {"m0": ("n1", []), "m1": ("n3", ["p3"])}
+
+
+def test_a_gang_that_keeps_together_passes_over_a_cheaper_zone_that_is_too_small():
+    found = gang_plan(
+        [{"labels": WEB, **near("zone")}] * 3,
+        *nodes("a", "a", *"b" * 12),
+        *(running(f"p{n}", n, f"n{n}") for n in range(1, 15)),
+    )
+    assert found == {"m0": ("n3", ["p3"]), "m1": ("n4", ["p4"]), "m2": ("n5", ["p5"])}

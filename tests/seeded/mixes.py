@@ -1,7 +1,7 @@
 """Whole clusters, each with a few of the complications."""
 
 from tests.seeded import constraints, guards, volumes
-from tests.seeded.draft import Draft
+from tests.seeded.draft import Draft, container
 
 FILTERED = (
     constraints.nominations,
@@ -65,6 +65,16 @@ def filtered(seed, name="c"):
 def guarded(seed):
     """Every filter and every guard."""
     return complicate(complicate(Draft(seed), FILTERED, seed % 3), GUARDED, 3)
+
+
+def among_gangs(seed):
+    """Most pods are in gangs, and the one that asks needs several to go."""
+    draft = complicate(
+        Draft(seed, most_nodes=3, most_pods=6), (*SIMPLE, guards.budgets, guards.protection), seed % 2
+    )
+    guards.gangs(draft)
+    container(draft.question)["resources"]["requests"]["cpu"] = str(3 + seed % 3)
+    return draft
 
 
 def reserved(seed):

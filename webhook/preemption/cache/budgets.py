@@ -24,11 +24,11 @@ def budget_key(key: Key, pool: str) -> BudgetKey:
     return BudgetKey(Reason.DISRUPTION_BUDGET, *key, pool)
 
 
-def eviction_pool(pod: Pod) -> str | None:
-    """None for a pod that the Eviction API lets go without asking any budget."""
+def eviction_pools(pod: Pod) -> tuple[str, ...]:
+    """Where an unready pod does not go for free, it draws on the same allowance as the ready ones."""
     if pod.finished or pod.phase == "Pending":
-        return None
-    return READY if pod.ready else UNREADY
+        return ()  # the Eviction API asks no budget
+    return (READY, UNREADY) if pod.ready else (UNREADY,)
 
 
 class BudgetIndex:

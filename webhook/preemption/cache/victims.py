@@ -7,7 +7,7 @@ from webhook.model.reservation import Reservation
 from webhook.policy.effective import effective_priority
 from webhook.policy.ranker import Ranker
 from webhook.preemption.cache.assumed import Assumptions
-from webhook.preemption.cache.budgets import BudgetIndex, eviction_pool
+from webhook.preemption.cache.budgets import BudgetIndex, eviction_pools
 from webhook.preemption.cache.gangs import Gang, counts_as_placed, gang_budget
 from webhook.preemption.guards import permanent_guard
 from webhook.preemption.jobs import job_of
@@ -38,8 +38,8 @@ def pod_victim(
     strict = (policy and policy.disruption_budgets == "Strict") or (
         inside and ranker.policy.reservations.action == "Evict"
     )
-    if covering and strict and (pool := eviction_pool(pod)):
-        disruptions += [key._replace(pool=pool) for key in covering]
+    if covering and strict:
+        disruptions += [key._replace(pool=pool) for key in covering for pool in eviction_pools(pod)]
     victim = Victim(
         pod,
         pod.uid,

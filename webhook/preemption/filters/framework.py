@@ -65,6 +65,10 @@ def must_go(uids: Collection[str], amount: int | None = None) -> Shortfall:
     return Shortfall(len(uids) if amount is None else amount, lambda victim: count_among(uids, victim))
 
 
-def is_in_the_way(other: Victim, preemptor: Preemptor) -> bool:
-    """False for a pod that is only nominated, and lower than the preemptor."""
-    return bool(other.pod.node) or other.stored >= preemptor.stored
+def holds_its_domain(other: Victim, preemptor: Preemptor) -> bool:
+    """True for a pod that has its node, and for one that podrank made room for, unless that is lower.
+
+    kube-scheduler counts a nominated pod on its node alone. Were podrank to count its own so, it would make
+    room in one zone for several pods of which only one can run there.
+    """
+    return bool(other.pod.node) or (other.pod.recorded_plan is not None and other.stored >= preemptor.stored)

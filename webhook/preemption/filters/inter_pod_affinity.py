@@ -1,8 +1,4 @@
-"""InterPodAffinity: the pod's required terms, and other pods' required anti-affinity.
-
-A nominated pod repels from its whole domain, where kube-scheduler counts it on its node alone. Otherwise
-room would be made for two pods of which only one can run.
-"""
+"""InterPodAffinity: the pod's required terms, and other pods' required anti-affinity."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -18,7 +14,7 @@ from webhook.preemption.filters.framework import (
     NodeFilter,
     Unresolvable,
     count_among,
-    is_in_the_way,
+    holds_its_domain,
     must_go,
 )
 from webhook.preemption.preemptor import Preemptor
@@ -32,17 +28,26 @@ def pod_anti_affinity(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | 
     pod = preemptor.pod
     repelled = ((term, other) for term in pod.anti_affinity for other in _matching(term, snapshot))
     repelling = snapshot.pods.repelling(pod, snapshot.namespace_labels(pod.namespace))
-    conflicts = (each for each in (*repelled, *repelling) if is_in_the_way(each[1], preemptor))
-    domains = _by_domain(conflicts, snapshot)
+    conflicts = [*repelled, *repelling]
+    domains = _by_domain((each for each in conflicts if holds_its_domain(each[1], preemptor)), snapshot)
+    nominated = {
+        other.node
+        for term, other in conflicts
+        if not other.pod.node
+        and other.stored >= preemptor.stored
+        and term.topology_key in snapshot.nodes[other.node].node.labels
+    }
 
     def check(node: NodeInfo) -> Iterator[Finding]:
+        if node.name in nominated:
+            yield Unresolvable("podAntiAffinity")
         for key, by_value in domains.items():
             value = node.node.labels.get(key)
             if value is not None and (pods := by_value.get(value)):
                 local = len(pods) <= len(node.pods) and all(where == node.name for where in pods.values())
                 yield must_go(pods) if local else Unresolvable("podAntiAffinity")
 
-    return check if domains or pod.anti_affinity else None
+    return check if conflicts or pod.anti_affinity else None
 
 
 def pod_affinity(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
@@ -58,7 +63,7 @@ def pod_affinity(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
     partners = [
         other
         for other in _matching(terms[0], snapshot)
-        if (other.pod.node or (self_affine and is_in_the_way(other, preemptor)))
+        if (other.pod.node or (self_affine and holds_its_domain(other, preemptor)))
         and (len(terms) == 1 or matches_all(other.pod.namespace, other.pod.labels))
     ]
     domains = _by_domain(((term, other) for other in partners for term in terms), snapshot)

@@ -1,8 +1,4 @@
-"""PodTopologySpread: the hard constraints.
-
-A nominated pod counts on its node for every domain, where kube-scheduler counts it on that node alone.
-Otherwise the replicas of one Deployment would all have room made in the same zone, and only one could use it.
-"""
+"""PodTopologySpread: the hard constraints."""
 
 import math
 from collections import Counter
@@ -13,7 +9,7 @@ from webhook.model.affinity import SpreadConstraint
 from webhook.model.placement import Placement
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
-from webhook.preemption.filters.framework import Finding, NodeFilter, Unresolvable, is_in_the_way, must_go
+from webhook.preemption.filters.framework import Finding, NodeFilter, Unresolvable, holds_its_domain, must_go
 from webhook.preemption.preemptor import Preemptor
 
 _VIOLATED = Unresolvable("topologySpreadConstraints")
@@ -37,14 +33,19 @@ class _Spread:
         pod, selector = preemptor.pod, constraint.selector
         self._domain_of, domains = _eligible(constraint, pod.placement, snapshot)
         self._counts: Counter[str] = Counter()
+        self._nominated: Counter[str] = Counter()
         self._evictable: dict[str, set[str]] = {}
         # To kube-scheduler an empty selector matches the pod itself, and counts no other.
         for other in (
             snapshot.pods.matching(pod.namespace, selector) if selector and not selector.empty else ()
         ):
-            if other.node in self._domain_of and not other.going and is_in_the_way(other, preemptor):
+            if other.going or other.node not in self._domain_of:
+                continue
+            if holds_its_domain(other, preemptor):
                 self._counts[self._domain_of[other.node]] += 1
                 self._evictable.setdefault(other.node, set()).add(other.uid)
+            elif other.stored >= preemptor.stored:
+                self._nominated[other.node] += 1
         self._slack = constraint.max_skew - bool(selector and selector.matches(pod.labels))
         self._too_few_domains = domains < constraint.min_domains
         empty = [(0, None)] * min(2, domains - len(self._counts))
@@ -58,7 +59,7 @@ class _Spread:
         # Evictions here lower this domain's count, so it is the emptiest of the others that sets the limit.
         others = (count for count, other in self._emptiest if other != domain)
         lowest = 0 if self._too_few_domains else next(others, math.inf)
-        excess = self._counts[domain] - self._slack - lowest
+        excess = self._counts[domain] + self._nominated[node.name] - self._slack - lowest
         if excess <= 0:
             return None
         here = self._evictable.get(node.name, ())

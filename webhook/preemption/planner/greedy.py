@@ -1,10 +1,12 @@
 """Places pods one at a time, each on the node with the cheapest victims."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from webhook.model.meta import Record
-from webhook.preemption.planner.lower_bounds import lower_bounds
+from webhook.model.placement import Placement
+from webhook.preemption.planner.lower_bounds import Mask, lower_bounds, rows_open_to
+from webhook.preemption.planner.score import Score
 from webhook.preemption.planner.search import TIE_BREAKS, Search
 from webhook.preemption.planner.select_victims import Candidate, Eligible, Selection, VictimSelector
 from webhook.preemption.planner.simulation import Simulation
@@ -31,7 +33,7 @@ def place_greedily(
     among: Collection[str] | None = None,
 ) -> Steps[Attempt]:
     """Stops once `required` are placed, or when that is out of reach. With None, places all it can."""
-    placer = _Placer(simulation, eligible, among, max(1, TIE_BREAKS // max(len(preemptors), 1)))
+    placer = _Placer(simulation, eligible, among, len(preemptors))
     waiting = list(preemptors)
     while waiting:
         left_out, in_any_order = [], True
@@ -52,13 +54,14 @@ class _Placer:
     """Pods that are alike share one search, so a large gang costs little more than its first pod."""
 
     def __init__(
-        self, simulation: Simulation, eligible: Eligible, among: Collection[str] | None, tie_breaks: int
+        self, simulation: Simulation, eligible: Eligible, among: Collection[str] | None, pods: int
     ) -> None:
         self.simulation = simulation
         self.placed = 0
         self.tried: dict[str, Selection] = {}
         self.stuck: tuple[VictimSelector, dict[str, Selection]] | None = None
-        self._eligible, self._among, self._tie_breaks = eligible, among, tie_breaks
+        self._eligible, self._among, self._pods = eligible, among, pods
+        self._open_rows: dict[Placement, Mask] = {}
         self._table = simulation.before.table.share()
         self._in_table = 0
         """How many of the simulation's changes the table has."""
@@ -71,34 +74,38 @@ class _Placer:
         key = preemptor.equivalence_key(labels=spans or bool(self._table.reserving))
         if key == self._failed:
             return False
+        changed = set(self.simulation.changed[self._in_table :])
+        # The first write copies the table, which a plan for one pod need not pay for.
+        if self.placed:
+            for name in changed:
+                self._table.put(self.simulation.snapshot.nodes[name])
+            self._in_table = len(self.simulation.changed)
         # A placement can open up any node to a pod with a spread or an affinity.
         if spans or self._search is None or self._search[0] != key:
-            self._search = key, self._new_search(preemptor), {}
+            bounds = self._bounds(preemptor, self._among, unsure=() if self.placed else changed)
+            self._search = key, Search(bounds, max(1, TIE_BREAKS // self._pods)), {}
+        else:
+            changed = changed if self._among is None else changed.intersection(self._among)
+            self._search[1].reopen(changed, self._bounds(preemptor, changed))
         _, search, tried = self._search
         yield
         candidate = yield from search.best(partial(self._try_node, selector, tried))
         if candidate is None:
             self._failed, self.stuck = key, self.stuck or (selector, dict(tried))
             return False
-        before = len(self.simulation.changed)
         self.simulation = self.simulation.evict(candidate.victims).place(
             preemptor, candidate.node, candidate.via
         )
-        search.reopen(each for each in set(self.simulation.changed[before:]) if self._is_among(each))
         self.placed, self._failed = self.placed + 1, None
         return True
 
-    def _new_search(self, preemptor: Preemptor) -> Search:
-        changed = set(self.simulation.changed[self._in_table :])
-        # The first write copies the table, which a plan for one pod need not pay for.
-        if self.placed:
-            for name in changed:
-                self._table.put(self.simulation.snapshot.nodes[name])
-            changed, self._in_table = set(), len(self.simulation.changed)
-        return Search(lower_bounds(self._table, preemptor, self._among, changed), self._tie_breaks)
-
-    def _is_among(self, node: str) -> bool:
-        return self._among is None or node in self._among
+    def _bounds(
+        self, preemptor: Preemptor, among: Collection[str] | None, unsure: Iterable[str] = ()
+    ) -> Iterator[Score]:
+        placement = preemptor.pod.placement
+        if self._pods > 1 and placement not in self._open_rows:
+            self._open_rows[placement] = rows_open_to(placement, self._table)
+        return lower_bounds(self._table, preemptor, among, unsure, open_rows=self._open_rows.get(placement))
 
     def _try_node(self, selector: VictimSelector, tried: dict[str, Selection], node: str) -> Candidate | None:
         tried[node] = self.tried[node] = selection = selector.select(node)

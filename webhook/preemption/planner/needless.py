@@ -1,7 +1,10 @@
 """A large victim taken for a later pod can leave room for an earlier pod's victim to stay."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+
+from webhook.preemption.filters.relations import bears_on
 from webhook.preemption.planner.exhaustive import Arranger
 from webhook.preemption.planner.select_victims import VictimSelector
 from webhook.preemption.planner.simulation import Simulation, nodes_of
@@ -13,26 +16,75 @@ REARRANGING_STEPS = 256
 """For the ways to share a node's Reservations among the pods placed there."""
 
 
-def reprieve_the_needless(simulation: Simulation, preemptors: Mapping[str, Preemptor]) -> Steps[Simulation]:
-    """The most important first. `preemptors` are by UID."""
-    spans = any(VictimSelector(each, simulation).filters.span_nodes for each in preemptors.values())
+def reprieve_the_needless(simulation: Simulation, preemptors: Sequence[Preemptor]) -> Steps[Simulation]:
+    """The most important first."""
+    by_uid, bears = {each.pod.uid: each for each in preemptors}, bears_on(preemptors, simulation.snapshot)
+    unordered = {uid: _in_any_order(each) for uid, each in by_uid.items()}
 
     def restoring(victim: Victim, state: Simulation) -> Steps[Simulation | None]:
-        restored, nearest = state.restore(victim), nodes_of(victim)
-        others = [node for node in restored.arrivals if node not in nearest] if spans else []
-        return (yield from _refitted(restored, [*sorted(nearest), *others], preemptors))
+        if _is_bound_to_another(victim, state):
+            return None
+        nodes = sorted(node for node in nodes_of(victim) if state.arrivals.get(node))
+        # Most victims are needed, which the first of their nodes shows.
+        if not (yield from _refitted(state.restore(victim, nodes[:1]), nodes[:1], unordered)):
+            return None
+        restored = yield from _refitted(state.restore(victim), nodes, unordered)
+        if restored and bears(victim) and not (yield from _fit_in_turn(restored, by_uid)):
+            return None
+        return restored
 
-    for victim in sorted(simulation.victims.values(), key=eviction_order, reverse=True):
-        if spared := (yield from restoring(victim, simulation)):
-            simulation = spared
-        elif victim.is_whole_gang and victim.gang and simulation.before.gangs[victim.gang].surplus > 0:
-            without = simulation.restore(victim)
-            fewer = without.evict(victim.members)
-            for member in reversed(victim.members):
-                fewer = (yield from restoring(member, fewer)) or fewer
-            if not without.exceeded(each for each in victim.members if each.uid in fewer.victims):
-                simulation = fewer
+    again = True
+    while again:
+        again = False
+        for victim in sorted(simulation.victims.values(), key=eviction_order, reverse=True):
+            spared = yield from restoring(victim, simulation)
+            if (
+                not spared
+                and victim.is_whole_gang
+                and victim.gang
+                and simulation.before.gangs[victim.gang].surplus > 0
+            ):
+                without = simulation.restore(victim)
+                fewer = without.evict(victim.members)
+                for member in reversed(victim.members):
+                    fewer = (yield from restoring(member, fewer)) or fewer
+                if not without.exceeded(each for each in victim.members if each.uid in fewer.victims):
+                    spared = fewer
+            # A pod that stays can even out a spread, and so spare one that was tried before.
+            again |= bool(spared) and bears(victim)
+            simulation = spared or simulation
     return simulation
+
+
+def _in_any_order(preemptor: Preemptor) -> Preemptor:
+    """Without what it may meet only in its turn."""
+    placement = replace(preemptor.pod.placement, affinity=(), spread=())
+    return replace(preemptor, pod=replace(preemptor.pod, placement=placement))
+
+
+def _is_bound_to_another(victim: Victim, simulation: Simulation) -> bool:
+    """A pod cannot stay if its Reservation goes, nor a Reservation's owner if its whole gang does."""
+    return any(
+        (pod.inside is not None and pod.inside.uid != victim.uid and pod.inside.uid in simulation.victims)
+        or (pod.gang is not None and pod.gang != victim.gang and "/".join(pod.gang) in simulation.victims)
+        for pod in victim.pods
+    )
+
+
+def _fits(preemptor: Preemptor, arrival: Victim, simulation: Simulation) -> bool:
+    """Where it was placed, and through the same Reservation."""
+    ways = VictimSelector(preemptor, simulation).ways_to_fit(arrival.node)
+    return (arrival.inside and arrival.inside.uid) in {via and via.uid for via in ways}
+
+
+def _fit_in_turn(simulation: Simulation, preemptors: Mapping[str, Preemptor]) -> Steps[bool]:
+    """With every victim gone, since none is bound before that."""
+    for arrival in reversed(simulation.order):
+        simulation = simulation.unplace(arrival.node, [arrival.uid])
+        if not _fits(preemptors[arrival.uid], arrival, simulation):
+            return False
+        yield
+    return True
 
 
 def _refitted(
@@ -40,14 +92,9 @@ def _refitted(
 ) -> Steps[Simulation | None]:
     """None unless every pod placed on these nodes still fits there."""
     for node in nodes:
-        arrivals = simulation.arrivals.get(node, ())
-        for arrival in arrivals:
-            yield
-            selector = VictimSelector(preemptors[arrival.uid], simulation.unplace(node, [arrival.uid]))
-            ways = {via and via.uid for via in selector.ways_to_fit(node)}
-            if (arrival.inside and arrival.inside.uid) not in ways:
-                break
-        else:
+        yield
+        arrivals = simulation.arrivals[node]
+        if all(_fits(preemptors[each.uid], each, simulation.unplace(node, [each.uid])) for each in arrivals):
             continue
         if not simulation.snapshot.nodes[node].reservations:
             return None
@@ -57,7 +104,8 @@ def _refitted(
         arranged = yield from arranger.arrange(moving, len(moving), uids, emptied)
         if arranged is None or not _enters_where_owners_went(arranged, node):
             return None
-        simulation = arranged
+        placed = {each.uid: each for each in arranged.order}
+        simulation = replace(arranged, order=tuple(placed[each.uid] for each in simulation.order))
     return simulation
 
 

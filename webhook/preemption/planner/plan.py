@@ -11,6 +11,7 @@ from webhook.model.pod import Pod
 from webhook.preemption.guards.preemption_policy import why_it_may_not_preempt
 from webhook.preemption.planner.exhaustive import place_exhaustively
 from webhook.preemption.planner.greedy import Attempt, place_greedily
+from webhook.preemption.planner.in_turn import place_in_turn
 from webhook.preemption.planner.needless import reprieve_the_needless
 from webhook.preemption.planner.obstacles import count_obstacles
 from webhook.preemption.planner.select_victims import Eligible, anyone
@@ -88,14 +89,14 @@ def plan_for(
             False, f"The gang needs {required} more pods placed, and only {waiting} are waiting."
         ), before
     start = before.begin(preemptors, demand.allies, demand.awaited)
-    attempt = yield from place_greedily(preemptors, required, start, eligible, among)
+    attempt = yield from place_in_turn(preemptors, required, start, eligible, among)
     simulation = attempt.simulation if attempt.placed >= required else None
     if simulation is None and len(preemptors) > 1 and among is None:
         simulation = yield from place_exhaustively(preemptors, required, start, eligible)
     if simulation is None:
         return (yield from _no_plan(attempt, among)), before
     if len(preemptors) > 1 and simulation.victims:
-        simulation = yield from reprieve_the_needless(simulation, {each.pod.uid: each for each in preemptors})
+        simulation = yield from reprieve_the_needless(simulation, preemptors)
     if required < len(preemptors):
         simulation = yield from _with_all_that_fit(preemptors, required, start, simulation, among)
     return _finished(preemptors, simulation, attempt), simulation
@@ -115,22 +116,18 @@ def _with_all_that_fit(
     among: Collection[str] | None,
 ) -> Steps[Simulation]:
     def filled(state: Simulation) -> Steps[Simulation]:
-        placed = _nodes_by_uid(state)
+        placed = {each.uid for each in state.order}
         rest = [each for each in preemptors if each.pod.uid not in placed]
         return (yield from place_greedily(rest, None, state, lambda _victim: False, among)).simulation
 
     # The minimum can be made up of other pods, which may fit as things are.
-    if simulation.victims and len(_nodes_by_uid(peaceful := (yield from filled(start)))) >= required:
+    if simulation.victims and len((peaceful := (yield from filled(start))).order) >= required:
         return peaceful
     return (yield from filled(simulation))
 
 
-def _nodes_by_uid(simulation: Simulation) -> dict[str, str]:
-    return {pod.uid: node for node, pods in simulation.arrivals.items() for pod in pods}
-
-
 def _finished(preemptors: Iterable[Preemptor], simulation: Simulation, attempt: Attempt) -> Plan:
-    nodes = _nodes_by_uid(simulation)
+    by_uid = {each.pod.uid: each for each in preemptors}
     victims = sorted(simulation.victims.values(), key=eviction_order, reverse=True)
     blocked = Counter(
         reason
@@ -144,7 +141,7 @@ def _finished(preemptors: Iterable[Preemptor], simulation: Simulation, attempt: 
         f"There is room after {count} eviction{'s' * (count > 1)}."
         if count
         else "Nothing has to be evicted.",
-        tuple(Nomination(each, nodes[each.pod.uid]) for each in preemptors if each.pod.uid in nodes),
+        tuple(Nomination(by_uid[each.uid], each.node) for each in simulation.order),
         tuple(victims),
         dict(sorted(blocked.items())),
     )

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterable, Iterator
 
-from webhook.preemption.planner.score import Score, free_score
+from webhook.preemption.planner.score import Score
 from webhook.preemption.planner.select_victims import Candidate
 from webhook.preemption.steps import Steps
 
@@ -11,6 +11,7 @@ TIE_BREAKS = 100
 """Nodes tried only for a lower sum of priorities, once none can have less important victims.
 
 kube-scheduler looks at no more than this many candidates at all in a cluster of up to 1,000 nodes."""
+_NODES_PER_STEP = 4
 
 
 class Search:
@@ -20,6 +21,8 @@ class Search:
         """`bounds` come lowest first, and are read only as far as needed."""
         self._bounds = bounds
         self._heap: list[Score] = []
+        self._latest: dict[str, Score | None] = {}
+        """What replaces a node's first bound."""
         self._tie_breaks = tie_breaks
 
     def best(self, try_node: Callable[[str], Candidate | None]) -> Steps[Candidate | None]:
@@ -36,17 +39,25 @@ class Search:
                 tried[lowest.node] = candidate = try_node(lowest.node)
                 if candidate is not None and (best is None or candidate.score < best.score):
                     best = candidate
-                yield
+                if len(tried) % _NODES_PER_STEP == 0:
+                    yield
         for candidate in filter(None, tried.values()):
-            heapq.heappush(self._heap, candidate.score)
+            self._push(candidate.score)
         return best
 
-    def reopen(self, nodes: Iterable[str]) -> None:
-        """For nodes that may have become cheaper."""
-        for node in nodes:
-            heapq.heappush(self._heap, free_score(node))
+    def reopen(self, nodes: Iterable[str], bounds: Iterable[Score]) -> None:
+        """For nodes that have changed. One with no new bound is out of the search."""
+        self._latest.update(dict.fromkeys(nodes))
+        for bound in bounds:
+            self._push(bound)
+
+    def _push(self, score: Score) -> None:
+        self._latest[score.node] = score
+        heapq.heappush(self._heap, score)
 
     def _lowest(self) -> Score | None:
-        if (bound := next(self._bounds, None)) is not None:
-            return heapq.heappushpop(self._heap, bound)
-        return heapq.heappop(self._heap) if self._heap else None
+        while (bound := next(self._bounds, None)) is not None or self._heap:
+            lowest = heapq.heappushpop(self._heap, bound) if bound else heapq.heappop(self._heap)
+            if self._latest.get(lowest.node, lowest) is lowest:
+                return lowest
+        return None

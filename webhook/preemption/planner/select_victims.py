@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import combinations, groupby, islice
 
 from msgspec import field
 from msgspec.structs import replace
@@ -19,6 +20,9 @@ from webhook.preemption.planner.within_budgets import within_budgets
 from webhook.preemption.preemptor import Preemptor
 from webhook.preemption.reasons import Reason
 from webhook.preemption.victim import Victim, eviction_order, total_requests
+
+GANG_CHOICES = 16
+"""The ways tried on one node to choose between gangs' surplus and the whole of them: all, for four gangs."""
 
 Eligible = Callable[[Victim], bool]
 """Narrows the victims to those that the caller could act on."""
@@ -67,8 +71,8 @@ class VictimSelector:
 
     def entries(self, node: NodeInfo) -> list[NodeInfo]:
         """The node through each Reservation that is meant for the preemptor, and then beside them."""
-        usable = (each for each in node.reservations if self.preemptor.can_use(each.reservation))
-        return [*map(node.through, usable), node]
+        usable = [each for each in node.reservations if self.preemptor.can_use(each.reservation)]
+        return [*map(node.through, usable), node] if usable else [node]
 
     def ways_to_fit(self, name: str) -> list[Reservation | None]:
         """With no further victim: through which Reservations, or with None beside them."""
@@ -84,13 +88,13 @@ class VictimSelector:
             return Selection()
         if ruled_out := self.filters.rule_out(node):
             return Selection(ruled_out=ruled_out)
-        kept = Kept()
         ways = []
         for entry in self.entries(node):
             needs = self.filters.needs(entry)
             if not isinstance(needs, Needs):
                 return Selection(ruled_out=needs)
             ways.append((entry, needs))
+        kept = Kept()
         best = _best([self._through(entry, needs, entry.victims, kept) for entry, needs in ways])
         # Victims picked for one way in may be more than another way needs.
         while best is not None and len(ways) > 1:
@@ -132,27 +136,35 @@ class VictimSelector:
 
     def whole_gangs(self, pool: Sequence[Victim], kept: Kept) -> list[Victim]:
         """The gangs that may go whole, of those that cannot spare all the pods that they have in `pool`."""
+        return [gang for pods in self._by_gang(pool, kept) for gang in self._whole(pods, kept)]
+
+    def _by_gang(self, pool: Sequence[Victim], kept: Kept) -> list[list[Victim]]:
         local: dict[object, list[Victim]] = {}
         for victim in () if self.preemptor.overrides else pool:
             if victim.gang and kept.get(victim.uid, Reason.GANG_MINIMUM) is Reason.GANG_MINIMUM:
                 local.setdefault(victim.gang, []).append(victim)
-        gangs = []
-        for pods in local.values():
-            spent = self.simulation.exceeded(pods)
-            if spent and spent.reason is Reason.GANG_MINIMUM and pods[0].gang:
-                whole = replace(self.simulation.whole_gang(pods[0].gang), frees=total_requests(pods))
-                gangs += self.allowed([whole], kept)
-        return gangs
+        return list(local.values())
+
+    def _whole(self, pods: Sequence[Victim], kept: Kept) -> list[Victim]:
+        spent, key = self.simulation.exceeded(pods), pods[0].gang
+        if spent is None or spent.reason is not Reason.GANG_MINIMUM or key is None:
+            return []
+        return self.allowed([replace(self.simulation.whole_gang(key), frees=total_requests(pods))], kept)
 
     def _through(self, node: NodeInfo, needs: Needs, pool: Sequence[Victim], kept: Kept) -> Candidate | None:
         if needs.met:
             return Candidate(score(node.name, ()), (), _via(node))
         singles = self.allowed(pool, kept)
         best = self._cheapest(node, needs, singles, kept)
-        gangs = self.whole_gangs(pool, kept)
-        if best is not None and not best.score.violations:
-            gangs = [gang for gang in gangs if gang.effective < best.score.highest_priority]
-        return _best([best, self._with_gangs(node, needs, singles, gangs)]) if gangs else best
+        gangs: list[Victim] = []
+        # Gathering a gang from every node is dear, so the higher ones wait until the lower have failed.
+        for priority, peers in groupby(sorted(self._by_gang(pool, kept), key=_highest), _highest):
+            if best is not None and best.score.importance <= (0, priority, False):
+                break
+            if more := [gang for pods in peers for gang in self._whole(pods, kept)]:
+                gangs += more
+                best = _best([best, self._with_gangs(node, needs, singles, gangs)])
+        return best
 
     def _with_gangs(
         self, node: NodeInfo, needs: Needs, singles: list[Victim], gangs: list[Victim]
@@ -163,9 +175,17 @@ class VictimSelector:
             candidate = self._cheapest(node, needs, sorted(pool, key=eviction_order), Kept())
             return candidate if candidate and self._holds_elsewhere(candidate) else None
 
-        # Gangs that share a budget may not all be affordable, while one's surplus and another whole are.
-        best = taking(gangs) or _best([taking([gang]) for gang in gangs if len(gangs) > 1])
-        for gang in best.victims if best else ():
+        # A gang is in the pool either whole or as its surplus. Going whole can also tighten a spread.
+        with_surplus = {each.gang for each in singles}
+        optional = [
+            gang.uid for gang in gangs if gang.gang in with_surplus or self.preemptor.pod.placement.spread
+        ]
+        choices = (spared for size in range(len(optional) + 1) for spared in combinations(optional, size))
+        pools = (
+            [gang for gang in gangs if gang.uid not in spared] for spared in islice(choices, GANG_CHOICES)
+        )
+        best = _best([taking(whole) for whole in pools if whole])
+        for gang in best.victims if best and optional else ():
             assert best is not None
             if gang.is_whole_gang:
                 spared = taking([each for each in best.victims if each.is_whole_gang and each is not gang])
@@ -175,7 +195,7 @@ class VictimSelector:
 
     def _holds_elsewhere(self, candidate: Candidate) -> bool:
         """A gang's pods on other nodes can empty a domain, and so tighten a spread."""
-        if not self.filters.span_nodes:
+        if not self.preemptor.pod.placement.spread:
             return True
         after = VictimSelector(self.preemptor, self.simulation.evict(candidate.victims))
         return bool(after.ways_to_fit(candidate.node))
@@ -207,6 +227,10 @@ class VictimSelector:
         victims.sort(key=eviction_order, reverse=True)
         violations = sum(victim.uid in violating for victim in victims)
         return Candidate(score(node.name, victims, violations), tuple(victims), _via(node))
+
+
+def _highest(pods: Sequence[Victim]) -> int:
+    return max(pod.effective for pod in pods)
 
 
 def _via(node: NodeInfo) -> Reservation | None:

@@ -30,6 +30,8 @@ class Simulation(Record):
     victims: Map[str, Victim] = _EMPTY
     arrivals: Map[str, tuple[Victim, ...]] = _EMPTY
     """The pods placed, by node."""
+    order: tuple[Victim, ...] = ()
+    """The same, as they were placed. A pod with a spread or an affinity may fit only in its turn."""
     gone: Map[str, None] = _EMPTY
     """The UIDs of the victims and of their members."""
     spent: Map[BudgetKey, int] = _EMPTY
@@ -96,9 +98,8 @@ class Simulation(Record):
 
     def whole_gang(self, key: GroupKey) -> Victim:
         """What is left of a gang, on every node, as one victim."""
-        gang, nodes = self.before.gangs[key], self.snapshot.nodes
-        hosts = {pod.node for pod in gang.members if pod.node in nodes}
-        pods = [pod for host in hosts for pod in nodes[host].pods if pod.gang == key]
+        gang = self.before.gangs[key]
+        pods = [pod for pod in map(self.snapshot.pods.get, gang.members) if pod and pod.gang == key]
         return gang_victim(gang.group, pods, pods[0].policy, pods[0].job)
 
     def evict(self, victims: Iterable[Victim]) -> "Simulation":
@@ -114,19 +115,21 @@ class Simulation(Record):
             hosts.update(nodes_of(victim))
         return simulation._rebuilt(hosts)
 
-    def restore(self, victim: Victim) -> "Simulation":
-        return self._counting(victim, -1)._rebuilt(nodes_of(victim))
+    def restore(self, victim: Victim, only_on: Iterable[str] | None = None) -> "Simulation":
+        """With `only_on`, the result says nothing true of its other nodes."""
+        return self._counting(victim, -1)._rebuilt(nodes_of(victim) if only_on is None else only_on)
 
     def place(self, preemptor: Preemptor, node: str, via: Reservation | None = None) -> "Simulation":
         pod = replace(preemptor.pod, node=node)
         arrival = Victim(pod, pod.uid, node, INT32_MAX, INT32_MAX, pod.requests, inside=via)
         arrivals = self.arrivals.set(node, (*self.arrivals.get(node, ()), arrival))
-        return replace(self, arrivals=arrivals)._rebuilt([node])
+        return replace(self, arrivals=arrivals, order=(*self.order, arrival))._rebuilt([node])
 
     def unplace(self, node: str, uids: Iterable[str]) -> "Simulation":
         leaving = set(uids)
         staying = tuple(each for each in self.arrivals[node] if each.uid not in leaving)
-        return replace(self, arrivals=self.arrivals.set(node, staying))._rebuilt([node])
+        order = tuple(each for each in self.order if each.uid not in leaving)
+        return replace(self, arrivals=self.arrivals.set(node, staying), order=order)._rebuilt([node])
 
     def _counting(self, victim: Victim, times: int) -> "Simulation":
         gone = self.gone
