@@ -116,4 +116,9 @@ def attach_limits(draft):
     for pod in (*draft.some([*draft.running_in(draft.home), *draft.nominees], 0.7), *draft.waiting):
         _mount(pod, shared if draft.chance(0.3) else _bound_claim(draft))
     for node in draft.some(draft.nodes, 0.9):
-        _add(draft, storage.csi_node(name_of(node), draft.rng.choice([1, 1, 2])))
+        nominees = [pod for pod in draft.nominees if pod["status"]["nominatedNodeName"] == name_of(node)]
+        volumes = (
+            each for pod in (*draft.pods_on(node), *nominees) for each in pod["spec"].get("volumes", ())
+        )
+        attached = {each["persistentVolumeClaim"]["claimName"] for each in volumes if "iscsi" not in each}
+        _add(draft, storage.csi_node(name_of(node), max(1, len(attached) + draft.rng.choice([0, 0, 0, 1]))))

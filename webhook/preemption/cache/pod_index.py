@@ -28,9 +28,6 @@ class PodIndex(Record):
     def namespaces(self) -> Iterable[Any]:
         return self.by_labels.keys()
 
-    def get(self, pod: Pod) -> Victim | None:
-        return self.by_labels.get(pod.namespace, _EMPTY).get(id(pod.labels), _EMPTY).get(pod.uid)
-
     def matching(self, namespace: str, selector: Selector) -> Iterator[Victim]:
         for alike in self.by_labels.get(namespace, _EMPTY).values():
             pods = alike.values()

@@ -1,7 +1,5 @@
 """What podrank does not evaluate, or cannot read."""
 
-from collections.abc import Iterator
-
 from webhook.model.pod import Pod
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
@@ -9,19 +7,21 @@ from webhook.preemption.filters.framework import Finding, NodeFilter, Unchecked,
 from webhook.preemption.preemptor import Preemptor
 from webhook.preemption.victim import Victim
 
+_UNREADABLE = (Unresolvable("unreadableObject"),)
+
 
 def unchecked(preemptor: Preemptor, _snapshot: Snapshot) -> NodeFilter:
     causes = preemptor.pod.placement.unchecked
 
-    def check(node: NodeInfo) -> Iterator[Finding]:
+    def check(node: NodeInfo) -> tuple[Finding, ...]:
         if causes:
-            yield Unchecked(causes[0])
-        for victim in node.guarded:
-            if _hides_its_size(victim):
-                yield Unresolvable("unreadableObject")
+            return (Unchecked(causes[0]),)
+        if node.guarded and any(map(_hides_its_size, node.guarded)):
+            return _UNREADABLE
         for held in node.reservations:
             if any(map(_hides_its_size, (held.victim, *held.owners))):
-                yield Unresolvable("unreadableObject")
+                return _UNREADABLE
+        return ()
 
     return check
 

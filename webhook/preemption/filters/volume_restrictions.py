@@ -8,7 +8,7 @@ from webhook.model.volume import READ_WRITE_ONCE_POD
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
 from webhook.preemption.filters.claims import claims_of
-from webhook.preemption.filters.framework import Finding, NodeFilter, Unresolvable, is_in_the_way, must_go
+from webhook.preemption.filters.framework import Finding, NodeFilter, Unresolvable, must_go
 from webhook.preemption.preemptor import Preemptor
 
 
@@ -42,7 +42,7 @@ def read_write_once_pod(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter 
         for other in snapshot.pods.matching(pod.namespace, Selector())
         if other.pod.volumes
         and not exclusive.isdisjoint(other.pod.volumes.claims)
-        and is_in_the_way(other, preemptor)
+        and (other.pod.node or other.stored >= preemptor.stored)
     }
     nodes = set(users.values())
 

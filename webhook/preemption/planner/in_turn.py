@@ -23,7 +23,7 @@ def place_in_turn(
     eligible: Eligible,
     among: Collection[str] | None,
 ) -> Steps[Attempt]:
-    """The first pod of a gang that keeps together picks the domain for all. If it fails, the next is tried."""
+    """The first pod of a gang that keeps together picks the domain for all, so several may be tried."""
     attempt = first = yield from _settled(preemptors, required, start, eligible, among)
     nodes, wasted = start.snapshot.nodes, 0
     while 0 < attempt.placed < required and wasted < WASTED_PLACEMENTS:

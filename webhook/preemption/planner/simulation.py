@@ -98,8 +98,9 @@ class Simulation(Record):
 
     def whole_gang(self, key: GroupKey) -> Victim:
         """What is left of a gang, on every node, as one victim."""
-        gang = self.before.gangs[key]
-        pods = [pod for pod in map(self.snapshot.pods.get, gang.members) if pod and pod.gang == key]
+        gang, nodes = self.before.gangs[key], self.snapshot.nodes
+        hosts = {pod.node for pod in gang.members if pod.node in nodes}
+        pods = [pod for host in hosts for pod in nodes[host].pods if pod.gang == key]
         return gang_victim(gang.group, pods, pods[0].policy, pods[0].job)
 
     def evict(self, victims: Iterable[Victim]) -> "Simulation":
