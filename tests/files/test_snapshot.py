@@ -3,9 +3,10 @@ import json
 import pytest
 import yaml
 
-from sandbox import objects
+from sandbox import objects, storage
 from webhook.files.documents import InvalidFile
 from webhook.files.snapshot import load_snapshot
+from webhook.model.kinds import STORAGE_KINDS
 
 
 @pytest.fixture
@@ -145,3 +146,9 @@ def test_a_cluster_info_dump_is_refused_with_the_command_that_makes_a_snapshot(l
 def test_two_yaml_lists_that_ran_together_do_not_lose_the_first(load):
     with pytest.raises(InvalidFile, match="appears twice"):
         load(2 * yaml.safe_dump({"apiVersion": "v1", "items": [objects.pod("a")], "kind": "List"}))
+
+
+def test_a_family_of_kinds_that_was_left_out_is_unknown_rather_than_empty(load):
+    for volumes, known in (([], False), (storage.bound_pair("data"), True)):
+        store = load(objects.pod("a"), *volumes)
+        assert {store.table(kind).known for kind in STORAGE_KINDS} == {known}

@@ -11,9 +11,6 @@ from webhook.model.meta import Ref, Wire, parse_integer
 
 REACH = "This reaches back as far as the cluster keeps Events: one hour, unless its --event-ttl differs."
 
-_VICTIM_KINDS = ("Pod", "Reservation")
-"""Kueue also says Preempted, of its Workloads."""
-
 
 class Preemption(Wire):
     """One victim's eviction."""
@@ -53,7 +50,8 @@ def preemptions_in(events: Events) -> list[Preemption]:
     # A victim goes only once. If it has two Events, podrank's says more.
     for event in sorted(by_reason[event_names.PREEMPTED], key=_is_ours):
         victim = (event.about, event.uid)
-        if event.about.kind not in _VICTIM_KINDS:
+        # Kueue says Preempted of its Workloads, and podrank of a Reservation that it may yet let off.
+        if event.about.kind != "Pod":
             continue
         if _is_ours(event):
             found[victim] = _by_podrank(event, preemptors)

@@ -125,7 +125,7 @@ async def _read_objects(
         await reader.read(kinds)
     source.store, source.complete = reader.store, not reader.missing
     if reader.only_at_home:
-        source.unseen.append(f"{_plurals(reader.only_at_home)} other than those of {home}")
+        source.unseen.append(f"beyond namespace {home}: {_plurals(reader.only_at_home)}")
     if reader.unread:
         source.unseen.append(_plurals(reader.unread))
 

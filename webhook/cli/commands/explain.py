@@ -1,141 +1,124 @@
 """`podrank explain`."""
 
 import time
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
-from webhook.cli.connection import Context, Kubeconfig
-from webhook.cli.options import OWN_NAMESPACE, ClusterPolicy, Form, Output, OwnNamespace, Snapshot
-from webhook.cli.terminal import emit, fail, heading, say, table
-
-if TYPE_CHECKING:
-    from webhook.cli.explanation import Explanation
-    from webhook.preemption import Cache, Subject
+from webhook.cli.connection import AsGroups, AsUser, Context, Kubeconfig
+from webhook.cli.explain.enforcement import whom_guards_bind
+from webhook.cli.explain.explanation import Explainer, verdict_on
+from webhook.cli.explain.lookup import Lookup
+from webhook.cli.explain.target import Target, parse_target
+from webhook.cli.explain.text import print_subject, print_workload
+from webhook.cli.explain.workload import WorkloadExplanation, explain_pods
+from webhook.cli.history import preemptions_in
+from webhook.cli.options import (
+    OWN_NAMESPACE,
+    ClusterPolicy,
+    Form,
+    Namespace,
+    Output,
+    OwnNamespace,
+    PreemptFor,
+    Snapshot,
+)
+from webhook.cli.source import Focus, open_source
+from webhook.cli.terminal import emit, fail, heading, say, warn
+from webhook.preemption import Cache
+from webhook.preview.origins import Origins
 
 app = typer.Typer()
-
-_KINDS = {
-    spelling: kind
-    for kind, short in (("Pod", "po"), ("Reservation", "rsv"), ("PodGroup", "pg"))
-    for spelling in (kind.lower(), f"{kind.lower()}s", short)
-}
 
 
 @app.command()
 def explain(
-    target: Annotated[
-        str, typer.Argument(metavar="KIND/NAME", help="pod/NAME, reservation/NAME or podgroup/NAME.")
+    kind: Annotated[
+        str,
+        typer.Argument(metavar="KIND[/NAME]", help="A pod, workload, reservation or podgroup."),
     ],
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="As in: statefulset db.")] = None,
     by: Annotated[
         str | None,
         typer.Option(metavar="KIND/[NAMESPACE/]NAME", help="Say only whether this one may preempt it."),
     ] = None,
-    namespace: Annotated[
-        str | None, typer.Option("--namespace", "-n", metavar="NAME", help="Default: the context's.")
-    ] = None,
+    namespace: Namespace = None,
     everywhere: Annotated[
         bool, typer.Option("--all-namespaces", "-A", help="Look for the name in every namespace.")
     ] = False,
     policy: ClusterPolicy = None,
+    preempt_for: PreemptFor = None,
     snapshot: Snapshot = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    as_user: AsUser = None,
+    as_groups: AsGroups = None,
     own_namespace: OwnNamespace = OWN_NAMESPACE,
     output: Output = Form.TABLE,
 ) -> None:
-    """Explain a rank, its guards, and why it waits."""
-    from webhook.cli import explanation
-    from webhook.cli.source import open_source
-    from webhook.preemption import Cache
-    from webhook.preview.origins import Origins
-
-    wanted, rival = _parse(target), by and _parse(by)
+    """Explain a rank, its guards, and why it waits or has gone."""
+    target = parse_target(kind) if name is None else parse_target(kind, name)
+    rival = parse_target(by) if by else None
+    if rival and (target.is_workload or rival.is_workload):
+        fail("--by compares pods, Reservations and PodGroups; name one of the workload's pods")
     origins = Origins()
     source = open_source(
         policy_file=policy,
         snapshot=snapshot,
         kubeconfig=kubeconfig,
         context=context,
+        as_user=as_user,
+        as_groups=as_groups,
         own_namespace=own_namespace,
+        preempt_for=preempt_for,
         pods=origins.pods,
+        # The Events of a Reservation, which has no namespace, are in default.
+        focus=Focus("default" if target.kind == "Reservation" else target.namespace or namespace, everywhere),
     )
-    cluster, at = Cache(source.store, source.policy, own_namespace), time.time()
-    home = None if everywhere else namespace or source.namespace
-    subject = _find(cluster, *wanted, home)
+    lookup = Lookup(
+        Cache(source.store, source.policy, own_namespace, source.preempt_for),
+        None if everywhere else namespace or source.namespace,
+        preemptions_in(source.events),
+        source,
+    )
     if rival:
-        preemptor = _find(cluster, *rival, home)
-        verdict = explanation.verdict_on(subject, preemptor, cluster, at)
-        if output is not Form.TABLE:
-            emit(verdict, output)
-            return
-        may = "may" if verdict.preemptible else "may not"
-        heading(f"{preemptor.ref} {may} preempt {subject.ref}: {verdict.reason}", first=True)
-        say(verdict.message)
-        return
-    found = explanation.explain(subject, cluster, at, source.policy_name, origins.reasons.get(subject.ref))
-    if output is Form.TABLE:
-        _print(found)
+        _judge(lookup, target, rival, output)
     else:
-        emit(found, output)
+        _explain(lookup, target, Explainer(lookup.cache, source, origins.reasons, time.time()), output)
 
 
-def _parse(text: str) -> tuple[str, str, str | None, str]:
-    """Kind, API group, namespace and name."""
-    resource, *path = text.split("/")
-    spelling, _, group = resource.lower().partition(".")
-    if spelling not in _KINDS or len(path) not in (1, 2) or not all(path):
-        fail(f"{text} is not pod/NAME, reservation/NAME or podgroup/NAME")
-    return _KINDS[spelling], group, path[0] if len(path) == 2 else None, path[-1]
-
-
-def _find(
-    cluster: "Cache", kind: str, group: str, namespace: str | None, name: str, home: str | None
-) -> "Subject":
-    from webhook.model.kinds import ALL_KINDS, POD_GROUPS
-    from webhook.model.meta import Ref
-    from webhook.preemption import Ambiguous, NotFound, find
-
-    tables = [cluster.store.table(each) for each in ALL_KINDS if each.name == kind and each.namespaced]
-    homes = sorted({where for each in tables for where, called in each.all_keys() if called == name})
-    namespace = namespace or home or (homes[0] if len(homes) == 1 else None)
-    if namespace is None and homes:
-        fail(f"there is a {kind} {name} in each of {', '.join(homes)}; choose with -n")
-    versions = [each.api_version for each in POD_GROUPS if each.api_version.startswith(f"{group}/")]
-    try:
-        return find(Ref(kind, namespace or "", name), cluster, versions[0] if versions else group)
-    except NotFound as error:
-        problem = str(error) if namespace or kind == "Reservation" else f"no namespace has a {kind} {name}"
-        fail(problem + (f"; there is one in {', '.join(homes)}" if homes else ""))
-    except Ambiguous:
-        fail(f"several schedulers have that PodGroup; say which, as in podgroup.scheduling.volcano.sh/{name}")
-
-
-def _print(found: "Explanation") -> None:
-    from webhook.cli.wording import plan_lines
-
-    stored, effective = found.stored, found.effective
-    facts = (
-        "no priority" if stored.priority is None else f"priority {stored.priority}",
-        stored.priority_class_name and f"class {stored.priority_class_name}",
-        stored.preemption_policy,
+def _judge(lookup: Lookup, target: Target, rival: Target, output: Form) -> None:
+    victim, preemptor = (
+        lookup.subject(each, lookup.namespace(each)) or lookup.missing(each, lookup.namespace(each))
+        for each in (target, rival)
     )
-    may = "may preempt" if effective.may_preempt else "may not preempt"
-    sections: dict[str, list[str | None]] = {
-        "Policy:": [found.policy],
-        "State:": [found.state],
-        "Stored:": [", ".join(filter(None, facts)), stored.reason],
-        "Effective:": [f"priority {effective.priority}, {may}", effective.reason],
-        "Guards:": [f"{guard.reason}: {guard.message}" for guard in found.guards]
-        or ["none but its priority"],
-        "Plan:": list(plan_lines(found.plan)) if found.plan else [],
-    }
-    heading(str(found.subject), first=True)
-    table(
-        (),
-        (
-            ("" if number else label, line)
-            for label, lines in sections.items()
-            for number, line in enumerate(filter(None, lines))
-        ),
+    verdict = verdict_on(victim, preemptor, lookup.cache, time.time())
+    if not lookup.source.complete:
+        warn(f"could not see {'; '.join(lookup.source.unseen)}")
+    if output is not Form.TABLE:
+        emit(verdict, output)
+        return
+    may = "may" if verdict.preemptible else "may not"
+    heading(f"{preemptor.ref} {may} preempt {victim.ref}: {verdict.reason}", first=True)
+    say(verdict.message)
+    if not verdict.preemptible:
+        say(f"The guards bind {whom_guards_bind(lookup.source)}.")
+
+
+def _explain(lookup: Lookup, target: Target, explainer: Explainer, output: Form) -> None:
+    namespace, unseen = lookup.namespace(target), lookup.source.unseen
+    preempted = [
+        each for each in lookup.preemptions if each.victim.namespace == namespace and target.lost(each)
+    ]
+    if subject := lookup.subject(target, namespace):
+        one = replace(explainer.explain(subject), preempted=preempted, not_seen=unseen)
+        return print_subject(one) if output is Form.TABLE else emit(one, output)
+    candidates = lookup.source.store.pods.in_namespace(namespace) if target.is_workload else ()
+    pods = list(filter(target.controls, candidates))
+    if not (pods or preempted):
+        lookup.missing(target, namespace)
+    found = WorkloadExplanation(
+        target.ref(namespace), explain_pods(pods, explainer), preempted, unseen if pods else []
     )
+    return print_workload(found) if output is Form.TABLE else emit(found, output)

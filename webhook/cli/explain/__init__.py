@@ -1,0 +1,1 @@
+"""`podrank explain`: what it is asked about, what it finds, and how that is printed."""
