@@ -106,9 +106,10 @@ def test_verdicts_and_plans_follow_job_priorities(sidecar, kube, new_namespace):
     space = new_namespace()
     kube.create(objects.node("batch", cpu=1, labels={"pool": "batch"}))
     new, old = (kube.create(pod_group(name, space, priority_class="high")) for name in ("new", "old"))
-    victim = kube.create(objects.pod("a", space, node="batch", cpu=1, **member_of(old)))
+    task = {"cpu": 1, "schedulerName": "volcano"}
+    victim = kube.create(objects.pod("a", space, node="batch", **task, **member_of(old)))
     kube.create(
-        objects.pod("b", space, cpu=1, nodeSelector={"pool": "batch"}, labels=MAY_PREEMPT, **member_of(new))
+        objects.pod("b", space, nodeSelector={"pool": "batch"}, labels=MAY_PREEMPT, **task, **member_of(new))
     )
     expect(sidecar, new, [old, victim], ["NotLowerPriority"] * 2)
     kube.patch(old, {"spec": {"priorityClassName": "low"}})
