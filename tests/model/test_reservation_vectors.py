@@ -1,6 +1,7 @@
 import json
 
-from tests.support.clusters import cluster_of, read
+from tests.support.clusters import read
+from webhook.model.names import INT32_MAX
 from webhook.model.quantity import parse_resources
 
 
@@ -11,7 +12,7 @@ def test_reservations_are_read_as_koordinator_reads_them(shared):
         reservation = read(case["reservation"])
         unplaced = read(case["reservation"] | {"status": None})  # the template is kept only while it waits
         ours = {
-            "expect_priority": cluster_of().victim(reservation).effective,
+            "expect_priority": INT32_MAX if reservation.priority is None else reservation.priority,
             "expect_requests": {
                 name: amount for name, amount in reservation.requests.items() if name != "pods"
             },
