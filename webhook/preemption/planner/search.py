@@ -8,7 +8,7 @@ from webhook.preemption.planner.select_victims import Candidate
 from webhook.preemption.steps import Steps
 
 TIE_BREAKS = 100
-"""Nodes tried only for a lower sum of priorities, once none can have less important victims.
+"""Candidates tried only for a lower sum of priorities, once none can have less important victims.
 
 kube-scheduler looks at no more than this many candidates at all in a cluster of up to 1,000 nodes."""
 _NODES_PER_STEP = 4
@@ -30,13 +30,13 @@ class Search:
         tried: dict[str, Candidate | None] = {}
         best, tie_breaks = None, self._tie_breaks
         while (lowest := self._lowest()) is not None:
-            if best is not None:
-                tie_breaks -= lowest.importance >= best.score.importance
-                if lowest >= best.score or tie_breaks < 0:
-                    heapq.heappush(self._heap, lowest)
-                    break
+            is_tie = best is not None and lowest.importance >= best.score.importance
+            if best is not None and (lowest >= best.score or (is_tie and not tie_breaks)):
+                heapq.heappush(self._heap, lowest)
+                break
             if lowest.node not in tried:
                 tried[lowest.node] = candidate = try_node(lowest.node)
+                tie_breaks -= is_tie and candidate is not None
                 if candidate is not None and (best is None or candidate.score < best.score):
                     best = candidate
                 if len(tried) % _NODES_PER_STEP == 0:
