@@ -107,3 +107,19 @@ def test_a_resource_of_its_own_on_each_node_adds_no_column_and_is_still_planned_
 
     assert placements(plan_for(cluster, waiting(limits=own))) == {"preemptor": ("n7", ["holder"])}
     assert set(finish(cluster.snapshot(NOW)).table.columns) == {"cpu", "memory", "pods"}
+
+
+def test_nodes_that_the_pod_cannot_use_do_not_end_the_search_for_fewer_victims():
+    """By their bounds, the node where a port costs a second victim comes first, and the best one last."""
+    port = {"name": "main", "ports": [{"hostPort": 80}], "resources": {"requests": {"cpu": "1"}}}
+    taints = [{"key": "closed", "effect": "NoSchedule"}]
+    cluster = cluster_of(
+        objects.node("a", cpu=1),
+        running("large", node="a", age=1),
+        running("listening", node="a", age=2, containers=[port | {"resources": {}}]),
+        *(objects.node(f"closed-{n}", cpu=1, taints=taints) for n in range(150)),
+        *(running(f"p{n}", node=f"closed-{n}", age=10) for n in range(150)),
+        objects.node("z", cpu=1),
+        running("only", node="z", age=20),
+    )
+    assert placements(plan_for(cluster, waiting(containers=[port]))) == {"preemptor": ("z", ["only"])}
