@@ -77,7 +77,7 @@ class Reports:
         for action in _RESERVATION_ACTIONS:
             for outcome in _OUTCOMES:
                 self._actions.labels(action, outcome)
-        for reason in (Reason.PROTECTED, Reason.MIN_RUNTIME, Reason.GANG_MINIMUM, Reason.DISRUPTION_BUDGET):
+        for reason in (each for each in Reason if not each.allows):
             self._bypassed.labels(reason)
         for state in State:
             self._pods.labels(state)

@@ -12,12 +12,11 @@ from webhook.preemption.cache.snapshot import Snapshot
 from webhook.preemption.extenders.kube_scheduler import Answer, OfferReviewer
 from webhook.preemption.extenders.volcano import TaskReviewer
 from webhook.preemption.fruitless import Breaker
-from webhook.preemption.guards import permanent_guard
-from webhook.preemption.guards.min_runtime import MinRuntime
+from webhook.preemption.guards import Guards
 from webhook.preemption.lookup import Ambiguous, NotFound, find
 from webhook.preemption.planner.plan import Demand, Plan
 from webhook.preemption.planner.simulation import Simulation
-from webhook.preemption.preemptor import Preemptor, overrides, pod_preemptor
+from webhook.preemption.preemptor import Preemptor, any_preemptor, overrides, pod_preemptor
 from webhook.preemption.questions import Judgement, demand_of, judge, plan
 from webhook.preemption.reasons import Reason
 from webhook.preemption.reconcile.carry_on import CLOSED, pods_to_evict
@@ -59,10 +58,10 @@ __all__ = [
     "DryRun",
     "Evict",
     "Gang",
+    "Guards",
     "Hold",
     "Judgement",
     "Label",
-    "MinRuntime",
     "Nominate",
     "NotFound",
     "OfferReviewer",
@@ -80,6 +79,7 @@ __all__ = [
     "Verdict",
     "Victim",
     "Work",
+    "any_preemptor",
     "bypassed_guard",
     "concerns_us",
     "counts_as_placed",
@@ -90,7 +90,6 @@ __all__ = [
     "judge",
     "judge_victims",
     "overrides",
-    "permanent_guard",
     "plan",
     "pod_preemptor",
     "pods_to_evict",

@@ -1,10 +1,9 @@
 """Whether a guard would have kept a pod that a scheduler has evicted by itself."""
 
-from webhook.model.names import HIGHEST_USER_PRIORITY
 from webhook.model.pod import Pod
 from webhook.preemption.cache.cache import Cache
 from webhook.preemption.planner.simulation import Simulation
-from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.preemptor import any_preemptor
 from webhook.preemption.reasons import Reason
 from webhook.preemption.steps import Steps
 from webhook.preemption.verdicts import judge_victims
@@ -16,10 +15,7 @@ def bypassed_guard(before: Pod, after: Pod, cache: Cache, at: float) -> Steps[Re
     if victim.policy is None or victim.going:
         return None
     snapshot = yield from cache.snapshot(at)
-    anyone, priority = Pod("", "", "", {}), HIGHEST_USER_PRIORITY
-    preemptor = Preemptor(
-        anyone, anyone, priority, priority, True, cache.ranker.policy.reservations, ignores_priority=True
-    )
+    preemptor = any_preemptor(cache.ranker.policy.reservations)
     (verdict,) = judge_victims(preemptor, [victim], Simulation.of(snapshot, at))
     if verdict.budget is not None:
         unready = before.ready and not after.ready and verdict.reason is Reason.DISRUPTION_BUDGET

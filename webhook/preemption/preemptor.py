@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from webhook.model import names
-from webhook.model.meta import NO_LABELS, Record
+from webhook.model.meta import Record
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
 from webhook.policy.effective import effective_priority
@@ -46,13 +46,12 @@ class Preemptor(Record):
     def can_use(self, reservation: Reservation) -> bool:
         return isinstance(self.subject, Pod) and reservation.welcomes(self.subject)
 
-    def equivalence_key(self, *, labels: bool = True) -> bytes:
+    def equivalence_key(self) -> bytes:
         """Equal for two preemptors that get the same plan. It leaves out only what no rule may read."""
         pod = replace(
             self.pod,
             name="",
             uid="",
-            labels=self.pod.labels if labels else NO_LABELS,
             scheduled_at=None,
             nominated_node="",
             recorded_plan=None,
@@ -83,6 +82,13 @@ def pod_preemptor(pod: Pod, ranker: Ranker, job: Job | None = None) -> Preemptor
         may_preempt_placeholders=readable and rank.never_by_default,
         overrides=rank.stored >= policy.victims.override_priority,
     )
+
+
+def any_preemptor(reservations: ReservationsSection) -> Preemptor:
+    """Stands for whoever outranks a victim, for asking what else would keep it."""
+    pod, priority = Pod("", "", "", {}), names.HIGHEST_USER_PRIORITY
+    rights = replace(reservations, pods_may_preempt=True)
+    return Preemptor(pod, pod, priority, priority, True, rights, from_tier=True, ignores_priority=True)
 
 
 def reservation_priority(reservation: Reservation, ranker: Ranker) -> int | None:

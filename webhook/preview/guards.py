@@ -14,6 +14,7 @@ from webhook.preemption import Cache, Reason, Simulation, finish, judge_victims,
 ALLOWED = Reason.LOWER_PRIORITY
 PASSING_GUARDS = frozenset({Reason.DISRUPTION_BUDGET, Reason.GANG_MINIMUM})
 """They rest on how many pods are healthy just now."""
+_EVENTUALLY = 365 * 86400
 
 
 class Guards:
@@ -27,10 +28,10 @@ class Guards:
 
     @cached_property
     def _simulation(self) -> Simulation:
-        return Simulation.of(finish(self._cache.snapshot(self._at)), self._at)
+        return Simulation.of(finish(self._cache.snapshot(self._at)), self._at + _EVENTUALLY)
 
     def verdicts(self, preemptor: Pod, pods: Sequence[Pod], lowered_to: int | None) -> Counter[Reason]:
-        """A minimum runtime passes, so it is not counted as a guard."""
+        """A guard that lapses by itself, such as a minimum runtime, is not counted."""
         victims = [self._cache.victim(replace(pod, scheduled_at=0)) for pod in pods]
         if lowered_to is not None:
             victims = [replace(each, stored=lowered_to, effective=lowered_to) for each in victims]

@@ -3,6 +3,8 @@
 Gangs and PodDisruptionBudgets depend on who else goes, so they are counted by the simulation instead.
 """
 
+from collections.abc import Iterator
+
 from webhook.preemption.guards.eviction_refused import EvictionRefused
 from webhook.preemption.guards.framework import Guard, PermanentGuard
 from webhook.preemption.guards.min_runtime import MinRuntime
@@ -67,6 +69,14 @@ class Guards:
                     if guard.keeps(preemptor, member, at):
                         return guard, member
         return None
+
+    def all_that_keep(self, victim: Victim) -> Iterator[tuple[Reason, str]]:
+        """Each guard once, with its sentence."""
+        for guard in self._of_terminating if victim.terminating else self._all:
+            for each in (victim, *victim.members) if guard.keeps_members else (victim,):
+                if guard.keeps(self._preemptor, each, self._at):
+                    yield guard.reason, guard.explain(self._preemptor, each, self._at)
+                    break
 
 
 def permanent_guard(victim: Victim) -> Reason | None:

@@ -22,6 +22,6 @@ class OptIn(Guard):
 
     def explain(self, preemptor: Preemptor, victim: Victim, at: float) -> str:
         return (
-            f"The preemptor's priority comes from a tier, and the namespace of {victim.subject.ref} has not "
-            f'opted in; label it {names.OPT_IN}: "true".'
+            f"The namespace of {victim.subject.ref} has not opted in, which keeps it from a preemptor whose "
+            f'priority comes from a tier; label it {names.OPT_IN}: "true".'
         )

@@ -83,5 +83,7 @@ class ReservedCapacity(Guard):
     def explain(self, preemptor: Preemptor, victim: Victim, at: float) -> str:
         name = victim.subject.ref
         if victim.inside is not None:
-            return f"{name} would give its room back to {victim.inside.ref}, which the preemptor cannot use."
+            return (
+                f"{name} gives its room back to {victim.inside.ref}, so only a pod that can use that gains."
+            )
         return f"{name} holds no capacity: it has expired, or is not Available on a node."

@@ -71,7 +71,7 @@ class _Placer:
     def place(self, preemptor: Preemptor) -> Steps[bool]:
         selector = VictimSelector(preemptor, self.simulation, self._eligible)
         spans = selector.filters.span_nodes
-        key = preemptor.equivalence_key(labels=spans or bool(self._table.reserving))
+        key = preemptor.equivalence_key()
         if key == self._failed:
             return False
         changed = set(self.simulation.changed[self._in_table :])
