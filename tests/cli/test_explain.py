@@ -192,3 +192,9 @@ def test_a_file_that_is_no_snapshot_is_refused_with_the_command_that_makes_one(t
     complaint = error_of("explain", "pod/a", "--snapshot", saved(tmp_path / "s", objects.deployment("web")))
     assert SNAPSHOT_COMMAND in complaint
     assert SNAPSHOT_COMMAND in (EXAMPLES.parent / "docs" / "cli.md").read_text()
+
+
+def test_a_namespace_that_the_snapshot_lacks_is_named(tmp_path):
+    snapshot = saved(tmp_path / "s", objects.namespace("other"), objects.pod("a"))
+    (unseen,) = answer("explain", "pod/a", "--snapshot", snapshot)["notSeen"]
+    assert unseen.startswith("the Namespace default")

@@ -1,5 +1,6 @@
 """Finds the user's cluster as kubectl does."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,8 @@ from typing import Annotated, TypeVar
 import typer
 
 from webhook.cli.terminal import fail, warn
-from webhook.cluster.api import Api
+from webhook.cluster.api import Api, connect
+from webhook.cluster.errors import ClusterError
 from webhook.files.yaml_reader import read_yaml
 from webhook.model.errors import Unreadable
 from webhook.model.text import as_utf8
@@ -42,10 +44,6 @@ class Connection:
 
     def run(self, work: Callable[[Api], Awaitable[T]]) -> T:
         """A call that fails ends the command with its message."""
-        import asyncio
-
-        from webhook.cluster.api import connect
-        from webhook.cluster.errors import ClusterError
 
         async def connected() -> T:
             async with connect(

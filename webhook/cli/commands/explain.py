@@ -108,6 +108,8 @@ def _judge(lookup: Lookup, target: Target, rival: Target, output: Form) -> None:
 
 def _explain(lookup: Lookup, target: Target, explainer: Explainer, output: Form) -> None:
     namespace, unseen = lookup.namespace(target), lookup.source.unseen
+    if namespace and lookup.source.store.namespaces.get(namespace) is None:
+        unseen = [*unseen, f"the Namespace {namespace}, which therefore counts as not opted in"]
     preempted = [
         each for each in lookup.preemptions if each.victim.namespace == namespace and target.lost(each)
     ]
