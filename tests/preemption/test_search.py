@@ -22,7 +22,7 @@ from tests.support.clusters import (
 from webhook.preemption import Demand, Simulation, finish
 from webhook.preemption.planner.lower_bounds import lower_bounds
 from webhook.preemption.planner.plan import plan_for as plan_on
-from webhook.preemption.planner.select_victims import VictimSelector
+from webhook.preemption.planner.select_victims import selector_for
 
 WEB = {"app": "web"}
 GPU = {"example.com/gpu": "1"}
@@ -64,7 +64,7 @@ def test_bounds_ascend_and_no_node_beats_its_own_as_nodes_come_and_go(seed):
             assert bounds == sorted(bounds)
             by_node = {bound.node: bound for bound in bounds}
             assert by_node.keys() <= set(snapshot.nodes)
-            selector = VictimSelector(preemptor, Simulation.of(snapshot, NOW))
+            selector = finish(selector_for(preemptor, Simulation.of(snapshot, NOW)))
             for candidate in filter(None, (selector.select(name).candidate for name in snapshot.nodes)):
                 # Between whole gangs, a bound does not know whose pods started last.
                 compare = slice(5 if candidate.score.takes_whole_gang else None)

@@ -1,6 +1,7 @@
 """Finds the pods that a selector matches, and those whose anti-affinity matches a pod."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
+from itertools import product
 from typing import Any
 
 from immutables import Map
@@ -9,6 +10,7 @@ from webhook.model.affinity import AffinityTerm
 from webhook.model.meta import Labels, Record
 from webhook.model.pod import Pod
 from webhook.model.selector import Selector, anchors_in
+from webhook.preemption.steps import Steps, in_batches
 from webhook.preemption.victim import Victim
 
 _KEYS_PER_TERM = 8
@@ -28,23 +30,30 @@ class PodIndex(Record):
     def namespaces(self) -> Iterable[Any]:
         return self.by_labels.keys()
 
-    def matching(self, namespace: str, selector: Selector) -> Iterator[Victim]:
-        for alike in self.by_labels.get(namespace, _EMPTY).values():
-            pods = alike.values()
-            if selector.matches(next(iter(pods)).pod.labels):
-                yield from pods
+    def matching(self, namespace: str, selector: Selector) -> Steps[list[Victim]]:
+        found: list[Victim] = []
+        for batch in in_batches(self.by_labels.get(namespace, _EMPTY).values()):
+            for alike in batch:
+                pods = alike.values()
+                if selector.matches(next(iter(pods)).pod.labels):
+                    found += pods
+            yield
+        return found
 
-    def repelling(self, pod: Pod, namespace_labels: Labels) -> Iterator[tuple[AffinityTerm, Victim]]:
+    def repelling(self, pod: Pod, namespace_labels: Labels) -> Steps[list[tuple[AffinityTerm, Victim]]]:
         """Each pod with a required anti-affinity term that matches `pod`."""
         if not self.by_anti_affinity:
-            return
-        anchors = anchors_in(pod.labels)
-        for scope in (pod.namespace, *anchors_in(namespace_labels)):
-            for anchor in anchors:
-                for term, holders in self.by_anti_affinity.get((scope, anchor), _EMPTY).items():
-                    assert isinstance(term, AffinityTerm)
-                    if term.matches(pod.namespace, pod.labels, namespace_labels):
-                        yield from ((term, holder) for holder in holders.values())
+            return []
+        keys = product((pod.namespace, *anchors_in(namespace_labels)), anchors_in(pod.labels))
+        filed = (each for key in keys for each in self.by_anti_affinity.get(key, _EMPTY).items())
+        found: list[tuple[AffinityTerm, Victim]] = []
+        for batch in in_batches(filed):
+            for term, holders in batch:
+                assert isinstance(term, AffinityTerm)
+                if term.matches(pod.namespace, pod.labels, namespace_labels):
+                    found += ((term, holder) for holder in holders.values())
+            yield
+        return found
 
     def changed(self, removed: Iterable[Victim], added: Iterable[Victim]) -> "PodIndex":
         by_labels, by_anti_affinity = self.by_labels, self.by_anti_affinity

@@ -16,6 +16,7 @@ from webhook.preemption.cache.gangs import Gang
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.node_table import NodeTable
 from webhook.preemption.cache.pod_index import PodIndex
+from webhook.preemption.steps import Steps
 from webhook.preemption.victim import BudgetKey, Victim
 
 REMEMBERED_ANSWERS = 64
@@ -64,12 +65,13 @@ class Snapshot(Record):
         namespace = self.get(NAMESPACES, name)
         return namespace.labels if namespace else NO_LABELS
 
-    def remembered(self, question: Hashable, answer: Callable[[], T]) -> T:
+    def remembered(self, question: Hashable, answer: Callable[[], Steps[T]]) -> Steps[T]:
         """For what depends on the Node objects alone. Snapshots share it until one of those changes."""
         if question not in self.about_nodes:
+            found = yield from answer()
             if len(self.about_nodes) >= REMEMBERED_ANSWERS:
                 del self.about_nodes[next(iter(self.about_nodes))]
-            self.about_nodes[question] = answer()
+            self.about_nodes[question] = found
         known: T = self.about_nodes[question]
         return known
 

@@ -21,7 +21,7 @@ from webhook.preemption.planner.lower_bounds import lower_bounds
 from webhook.preemption.planner.reprieve import reprieve
 from webhook.preemption.planner.score import free_score, score
 from webhook.preemption.planner.search import Search
-from webhook.preemption.planner.select_victims import Candidate, VictimSelector
+from webhook.preemption.planner.select_victims import Candidate, VictimSelector, selector_for
 from webhook.preemption.planner.simulation import Simulation
 from webhook.preemption.preemptor import Preemptor, pod_preemptor
 from webhook.preemption.reasons import Reason
@@ -149,7 +149,7 @@ def _best_offer(
     preemptor: Preemptor, offers: Mapping[str, Offer], cache: Cache, snapshot: Snapshot, at: float
 ) -> Steps[Answer]:
     simulation = Simulation.of(snapshot, at).begin([preemptor], (), ())
-    selector = VictimSelector(preemptor, simulation, lambda victim: isinstance(victim.subject, Pod))
+    selector = yield from selector_for(preemptor, simulation, lambda victim: isinstance(victim.subject, Pod))
     kept: list[Verdict] = []
     replaced, unknown = set(), set()
 

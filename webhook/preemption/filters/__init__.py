@@ -12,6 +12,7 @@ from webhook.preemption.filters.framework import (
     Filter,
     NodeFilter,
     Shortfall,
+    TopologyFilter,
     Unchecked,
     Unresolvable,
 )
@@ -28,6 +29,7 @@ from webhook.preemption.filters.volume_provisioning import volume_provisioning
 from webhook.preemption.filters.volume_restrictions import disk_conflicts, read_write_once_pod
 from webhook.preemption.filters.volume_zone import volume_zone
 from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.steps import Steps
 
 STATIC_FILTERS: tuple[Filter, ...] = (
     node_name,
@@ -42,7 +44,12 @@ STATIC_FILTERS: tuple[Filter, ...] = (
     node_size,
 )
 """No eviction changes what these find. The first finding is the one reported."""
-TOPOLOGY_FILTERS: tuple[Filter, ...] = (topology_spread, pod_affinity, pod_anti_affinity, read_write_once_pod)
+TOPOLOGY_FILTERS: tuple[TopologyFilter, ...] = (
+    topology_spread,
+    pod_affinity,
+    pod_anti_affinity,
+    read_write_once_pod,
+)
 """What these find depends on the pods of other nodes too."""
 LOCAL_FILTERS: tuple[Filter, ...] = (
     node_ports,
@@ -68,14 +75,9 @@ class Needs(Record):
 class Filters:
     """Every filter, prepared for one preemptor on one snapshot."""
 
-    def __init__(self, preemptor: Preemptor, snapshot: Snapshot) -> None:
-        def prepared(filters: Iterable[Filter]) -> list[NodeFilter]:
-            return [check for each in filters if (check := each(preemptor, snapshot))]
-
-        self._static = prepared(STATIC_FILTERS)
-        topology = prepared(TOPOLOGY_FILTERS)
+    def __init__(self, static: list[NodeFilter], topology: list[NodeFilter], local: list[NodeFilter]) -> None:
+        self._static, self._dynamic = static, topology + local
         self.span_nodes = bool(topology)
-        self._dynamic = topology + prepared(LOCAL_FILTERS)
 
     def rule_out(self, node: NodeInfo) -> Unresolvable | Unchecked | None:
         """Whatever pods are on it."""
@@ -97,3 +99,14 @@ class Filters:
                 else:
                     return finding
         return needs
+
+
+def prepare_filters(preemptor: Preemptor, snapshot: Snapshot) -> Steps[Filters]:
+    def prepared(filters: Iterable[Filter]) -> list[NodeFilter]:
+        return [check for each in filters if (check := each(preemptor, snapshot))]
+
+    topology = []
+    for each in TOPOLOGY_FILTERS:
+        if check := (yield from each(preemptor, snapshot)):
+            topology.append(check)
+    return Filters(prepared(STATIC_FILTERS), topology, prepared(LOCAL_FILTERS))

@@ -13,6 +13,7 @@ from webhook.model.meta import Record
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
 from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.steps import Steps
 from webhook.preemption.victim import Victim
 
 
@@ -44,6 +45,8 @@ class Condition(Record):
 Finding = Unresolvable | Unchecked | Shortfall | Condition
 NodeFilter = Callable[[NodeInfo], Iterable[Finding]]
 Filter = Callable[[Preemptor, Snapshot], NodeFilter | None]
+TopologyFilter = Callable[[Preemptor, Snapshot], Steps[NodeFilter | None]]
+"""One that has to go through the pods of the whole cluster first."""
 
 
 def everywhere(finding: Unresolvable | Unchecked) -> NodeFilter:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import product, repeat
 
 from webhook.model.affinity import AffinityTerm
 from webhook.model.meta import Labels
@@ -18,25 +19,34 @@ from webhook.preemption.filters.framework import (
     must_go,
 )
 from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.steps import Steps, in_batches
 from webhook.preemption.victim import Victim
 
 _Domains = dict[str, dict[str, dict[str, str]]]
 """By topology key and value: the UID and node of each pod there."""
 
 
-def pod_anti_affinity(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
+def pod_anti_affinity(preemptor: Preemptor, snapshot: Snapshot) -> Steps[NodeFilter | None]:
     pod = preemptor.pod
-    repelled = ((term, other) for term in pod.anti_affinity for other in _matching(term, snapshot))
-    repelling = snapshot.pods.repelling(pod, snapshot.namespace_labels(pod.namespace))
-    conflicts = [*repelled, *repelling]
-    domains = _by_domain((each for each in conflicts if holds_its_domain(each[1], preemptor)), snapshot)
-    nominated = {
-        other.node
-        for term, other in conflicts
-        if not other.pod.node
-        and other.stored >= preemptor.stored
-        and term.topology_key in snapshot.nodes[other.node].node.labels
-    }
+    repelling = yield from snapshot.pods.repelling(pod, snapshot.namespace_labels(pod.namespace))
+    domains = _no_domains()
+    nominated: set[str] = set()
+
+    def count(conflicts: Iterable[tuple[AffinityTerm, Victim]]) -> Steps[None]:
+        for batch in in_batches(conflicts):
+            _add_to(domains, (each for each in batch if holds_its_domain(each[1], preemptor)), snapshot)
+            nominated.update(
+                other.node
+                for term, other in batch
+                if not other.pod.node
+                and other.stored >= preemptor.stored
+                and term.topology_key in snapshot.nodes[other.node].node.labels
+            )
+            yield
+
+    yield from count(repelling)
+    for term in pod.anti_affinity:
+        yield from count(zip(repeat(term), (yield from _matching(term, snapshot))))
 
     def check(node: NodeInfo) -> Iterator[Finding]:
         if node.name in nominated:
@@ -47,10 +57,10 @@ def pod_anti_affinity(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | 
                 local = len(pods) <= len(node.pods) and all(where == node.name for where in pods.values())
                 yield must_go(pods) if local else Unresolvable("podAntiAffinity")
 
-    return check if conflicts or pod.anti_affinity else None
+    return check if repelling or pod.anti_affinity else None
 
 
-def pod_affinity(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
+def pod_affinity(preemptor: Preemptor, snapshot: Snapshot) -> Steps[NodeFilter | None]:
     pod, terms = preemptor.pod, preemptor.pod.placement.affinity
     if not terms:
         return None
@@ -60,13 +70,16 @@ def pod_affinity(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
 
     # Pods that want to be with their own kind follow the first one, from its nomination on.
     self_affine = matches_all(pod.namespace, pod.labels)
-    partners = [
-        other
-        for other in _matching(terms[0], snapshot)
-        if (other.pod.node or (self_affine and holds_its_domain(other, preemptor)))
-        and (len(terms) == 1 or matches_all(other.pod.namespace, other.pod.labels))
-    ]
-    domains = _by_domain(((term, other) for other in partners for term in terms), snapshot)
+    domains = _no_domains()
+    for batch in in_batches((yield from _matching(terms[0], snapshot))):
+        partners = [
+            other
+            for other in batch
+            if (other.pod.node or (self_affine and holds_its_domain(other, preemptor)))
+            and (len(terms) == 1 or matches_all(other.pod.namespace, other.pod.labels))
+        ]
+        _add_to(domains, product(terms, partners), snapshot)
+        yield
     everywhere = {uid for by_value in domains.values() for pods in by_value.values() for uid in pods}
 
     def keeps_one(pods: dict[str, str], victims: Sequence[Victim]) -> bool:
@@ -88,19 +101,23 @@ def pod_affinity(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
     return check
 
 
-def _matching(term: AffinityTerm, snapshot: Snapshot) -> Iterator[Victim]:
+def _matching(term: AffinityTerm, snapshot: Snapshot) -> Steps[list[Victim]]:
     namespaces: Iterable[str] = term.namespaces
     if term.namespace_selector is not None:
         namespaces = (
             name for name in snapshot.pods.namespaces() if term.covers(name, snapshot.namespace_labels(name))
         )
+    found = []
     for namespace in namespaces:
-        yield from snapshot.pods.matching(namespace, term.selector)
+        found += yield from snapshot.pods.matching(namespace, term.selector)
+    return found
 
 
-def _by_domain(pairs: Iterable[tuple[AffinityTerm, Victim]], snapshot: Snapshot) -> _Domains:
-    domains: _Domains = defaultdict(lambda: defaultdict(dict))
+def _no_domains() -> _Domains:
+    return defaultdict(lambda: defaultdict(dict))
+
+
+def _add_to(domains: _Domains, pairs: Iterable[tuple[AffinityTerm, Victim]], snapshot: Snapshot) -> None:
     for term, other in pairs:
         if (value := snapshot.nodes[other.node].node.labels.get(term.topology_key)) is not None:
             domains[term.topology_key][value][other.uid] = other.node
-    return domains

@@ -11,12 +11,21 @@ from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
 from webhook.preemption.filters.framework import Finding, NodeFilter, Unresolvable, holds_its_domain, must_go
 from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.steps import Steps, in_batches
+from webhook.preemption.victim import Victim
 
 _VIOLATED = Unresolvable("topologySpreadConstraints")
 
 
-def topology_spread(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
-    spreads = [_Spread(constraint, preemptor, snapshot) for constraint in preemptor.pod.placement.spread]
+def topology_spread(preemptor: Preemptor, snapshot: Snapshot) -> Steps[NodeFilter | None]:
+    pod, spreads = preemptor.pod, []
+    for constraint in pod.placement.spread:
+        domain_of, domains = yield from _eligible(constraint, pod.placement, snapshot)
+        selector, matching = constraint.selector, []
+        # To kube-scheduler an empty selector matches the pod itself, and counts no other.
+        if selector and not selector.empty:
+            matching = yield from snapshot.pods.matching(pod.namespace, selector)
+        spreads.append(_Spread(constraint, preemptor, domain_of, domains, matching))
 
     def check(node: NodeInfo) -> Iterator[Finding]:
         for spread in spreads:
@@ -29,16 +38,20 @@ def topology_spread(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | No
 class _Spread:
     """The matching pods of one constraint, counted by domain."""
 
-    def __init__(self, constraint: SpreadConstraint, preemptor: Preemptor, snapshot: Snapshot) -> None:
+    def __init__(
+        self,
+        constraint: SpreadConstraint,
+        preemptor: Preemptor,
+        domain_of: dict[str, str],
+        domains: int,
+        matching: list[Victim],
+    ) -> None:
         pod, selector = preemptor.pod, constraint.selector
-        self._domain_of, domains = _eligible(constraint, pod.placement, snapshot)
+        self._domain_of = domain_of
         self._counts: Counter[str] = Counter()
         self._nominated: Counter[str] = Counter()
         self._evictable: dict[str, set[str]] = {}
-        # To kube-scheduler an empty selector matches the pod itself, and counts no other.
-        for other in (
-            snapshot.pods.matching(pod.namespace, selector) if selector and not selector.empty else ()
-        ):
+        for other in matching:
             if other.going or other.node not in self._domain_of:
                 continue
             if holds_its_domain(other, preemptor):
@@ -68,21 +81,24 @@ class _Spread:
 
 def _eligible(
     constraint: SpreadConstraint, placement: Placement, snapshot: Snapshot
-) -> tuple[dict[str, str], int]:
+) -> Steps[tuple[dict[str, str], int]]:
     """The domain of each node that counts, and the number of domains."""
     keys = frozenset(each.topology_key for each in placement.spread)
     affinity, taints = constraint.honors_affinity, constraint.honors_taints
 
-    def work_out() -> tuple[dict[str, str], int]:
-        domain_of = {
-            node.name: node.labels[constraint.topology_key]
-            for node in (info.node for info in snapshot.nodes.values())
-            if node.labels.keys() >= keys
-            and (not affinity or placement.selects(node))
-            and (not taints or placement.tolerates(node))
-        }
+    def work_out() -> Steps[tuple[dict[str, str], int]]:
+        domain_of: dict[str, str] = {}
+        for batch in in_batches(info.node for info in snapshot.nodes.values()):
+            domain_of |= {
+                node.name: node.labels[constraint.topology_key]
+                for node in batch
+                if node.labels.keys() >= keys
+                and (not affinity or placement.selects(node))
+                and (not taints or placement.tolerates(node))
+            }
+            yield
         return domain_of, len(set(domain_of.values()))
 
     selection = (placement.node_selector, placement.node_terms) if affinity else None
     question = ("spread", constraint.topology_key, keys, selection, placement.tolerations if taints else None)
-    return snapshot.remembered(question, work_out)
+    return (yield from snapshot.remembered(question, work_out))

@@ -10,6 +10,7 @@ from webhook.preemption.cache.snapshot import Snapshot
 from webhook.preemption.filters.claims import claims_of
 from webhook.preemption.filters.framework import Finding, NodeFilter, Unresolvable, must_go
 from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.steps import Steps
 
 
 def disk_conflicts(preemptor: Preemptor, _snapshot: Snapshot) -> NodeFilter | None:
@@ -29,7 +30,7 @@ def disk_conflicts(preemptor: Preemptor, _snapshot: Snapshot) -> NodeFilter | No
     return check if disks else None
 
 
-def read_write_once_pod(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
+def read_write_once_pod(preemptor: Preemptor, snapshot: Snapshot) -> Steps[NodeFilter | None]:
     pod = preemptor.pod
     if pod.volumes is None:
         return None
@@ -37,9 +38,10 @@ def read_write_once_pod(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter 
     exclusive = {claim.name for claim in claims}.intersection(pod.volumes.claims)
     if not exclusive:
         return None
+    neighbours = yield from snapshot.pods.matching(pod.namespace, Selector())
     users = {
         other.uid: other.node
-        for other in snapshot.pods.matching(pod.namespace, Selector())
+        for other in neighbours
         if other.pod.volumes
         and not exclusive.isdisjoint(other.pod.volumes.claims)
         and (other.pod.node or other.stored >= preemptor.stored)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from webhook.model.reservation import Reservation
-from webhook.preemption.planner.select_victims import Eligible, Kept, VictimSelector
+from webhook.preemption.planner.select_victims import Eligible, Kept, VictimSelector, selector_for
 from webhook.preemption.planner.simulation import Simulation
 from webhook.preemption.preemptor import Preemptor
 from webhook.preemption.steps import Steps
@@ -34,7 +34,7 @@ class Arranger:
         if len(preemptors) < required or self.steps_left <= 0:
             return None
         for position, preemptor in enumerate(preemptors):
-            selector = VictimSelector(preemptor, simulation)
+            selector = yield from selector_for(preemptor, simulation)
             # Only with an affinity or a spread can a pod fit later that does not fit now.
             ordered = bool(preemptor.pod.placement.affinity or preemptor.pod.placement.spread)
             rest = [*preemptors[:position], *preemptors[position + 1 :]]
@@ -56,7 +56,9 @@ def place_exhaustively(
     """The result evicts all that it may up to some priority, so most of its victims are needless."""
     if len(preemptors) > MAX_PODS:
         return None
-    selectors = [VictimSelector(each, simulation, eligible) for each in preemptors]
+    selectors = []
+    for preemptor in preemptors:
+        selectors.append((yield from selector_for(preemptor, simulation, eligible)))
     usable = (
         name
         for name, node in simulation.snapshot.nodes.items()

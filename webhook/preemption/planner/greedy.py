@@ -8,7 +8,13 @@ from webhook.model.placement import Placement
 from webhook.preemption.planner.lower_bounds import Mask, lower_bounds, rows_open_to
 from webhook.preemption.planner.score import Score
 from webhook.preemption.planner.search import TIE_BREAKS, Search
-from webhook.preemption.planner.select_victims import Candidate, Eligible, Selection, VictimSelector
+from webhook.preemption.planner.select_victims import (
+    Candidate,
+    Eligible,
+    Selection,
+    VictimSelector,
+    selector_for,
+)
 from webhook.preemption.planner.simulation import Simulation
 from webhook.preemption.preemptor import Preemptor
 from webhook.preemption.steps import Steps
@@ -69,7 +75,7 @@ class _Placer:
         self._failed: bytes | None = None
 
     def place(self, preemptor: Preemptor) -> Steps[bool]:
-        selector = VictimSelector(preemptor, self.simulation, self._eligible)
+        selector = yield from selector_for(preemptor, self.simulation, self._eligible)
         spans = selector.filters.span_nodes
         key = preemptor.equivalence_key()
         if key == self._failed:

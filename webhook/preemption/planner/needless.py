@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from webhook.preemption.filters.relations import bears_on
 from webhook.preemption.planner.exhaustive import Arranger
-from webhook.preemption.planner.select_victims import VictimSelector
+from webhook.preemption.planner.select_victims import selector_for
 from webhook.preemption.planner.simulation import Simulation, nodes_of
 from webhook.preemption.preemptor import Preemptor
 from webhook.preemption.steps import Steps
@@ -71,9 +71,9 @@ def _is_bound_to_another(victim: Victim, simulation: Simulation) -> bool:
     )
 
 
-def _fits(preemptor: Preemptor, arrival: Victim, simulation: Simulation) -> bool:
+def _fits(preemptor: Preemptor, arrival: Victim, simulation: Simulation) -> Steps[bool]:
     """Where it was placed, and through the same Reservation."""
-    ways = VictimSelector(preemptor, simulation).ways_to_fit(arrival.node)
+    ways = (yield from selector_for(preemptor, simulation)).ways_to_fit(arrival.node)
     return (arrival.inside and arrival.inside.uid) in {via and via.uid for via in ways}
 
 
@@ -81,7 +81,7 @@ def _fit_in_turn(simulation: Simulation, preemptors: Mapping[str, Preemptor]) ->
     """With every victim gone, since none is bound before that."""
     for arrival in reversed(simulation.order):
         simulation = simulation.unplace(arrival.node, [arrival.uid])
-        if not _fits(preemptors[arrival.uid], arrival, simulation):
+        if not (yield from _fits(preemptors[arrival.uid], arrival, simulation)):
             return False
         yield
     return True
@@ -94,7 +94,10 @@ def _refitted(
     for node in nodes:
         yield
         arrivals = simulation.arrivals[node]
-        if all(_fits(preemptors[each.uid], each, simulation.unplace(node, [each.uid])) for each in arrivals):
+        for each in arrivals:
+            if not (yield from _fits(preemptors[each.uid], each, simulation.unplace(node, [each.uid]))):
+                break
+        else:
             continue
         if not simulation.snapshot.nodes[node].reservations:
             return None

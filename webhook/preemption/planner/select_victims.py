@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from webhook.model.meta import Record
 from webhook.model.reservation import Reservation
 from webhook.preemption.cache.node_info import NodeInfo
-from webhook.preemption.filters import Filters, Needs
+from webhook.preemption.filters import Filters, Needs, prepare_filters
 from webhook.preemption.filters.framework import Unchecked, Unresolvable
 from webhook.preemption.guards import Guards
 from webhook.preemption.planner.reprieve import conditions_hold, reprieve
@@ -19,6 +19,7 @@ from webhook.preemption.planner.simulation import Simulation
 from webhook.preemption.planner.within_budgets import within_budgets
 from webhook.preemption.preemptor import Preemptor
 from webhook.preemption.reasons import Reason
+from webhook.preemption.steps import Steps, finish
 from webhook.preemption.victim import Victim, eviction_order, total_requests
 
 GANG_CHOICES = 16
@@ -63,9 +64,11 @@ class Selection(Record):
 class VictimSelector:
     """The filters and guards of one preemptor on one simulation, ready to be tried on any node."""
 
-    def __init__(self, preemptor: Preemptor, simulation: Simulation, eligible: Eligible = anyone) -> None:
+    def __init__(
+        self, preemptor: Preemptor, simulation: Simulation, filters: Filters, eligible: Eligible
+    ) -> None:
         self.preemptor, self.simulation = preemptor, simulation
-        self.filters = Filters(preemptor, simulation.snapshot)
+        self.filters = filters
         self._guards = Guards(preemptor, simulation.at)
         self._eligible = eligible
 
@@ -197,7 +200,7 @@ class VictimSelector:
         """A gang's pods on other nodes can empty a domain, and so tighten a spread."""
         if not self.preemptor.pod.placement.spread:
             return True
-        after = VictimSelector(self.preemptor, self.simulation.evict(candidate.victims))
+        after = finish(selector_for(self.preemptor, self.simulation.evict(candidate.victims)))
         return bool(after.ways_to_fit(candidate.node))
 
     def _cheapest(self, node: NodeInfo, needs: Needs, allowed: list[Victim], kept: Kept) -> Candidate | None:
@@ -231,6 +234,13 @@ class VictimSelector:
 
 def _highest(pods: Sequence[Victim]) -> int:
     return max(pod.effective for pod in pods)
+
+
+def selector_for(
+    preemptor: Preemptor, simulation: Simulation, eligible: Eligible = anyone
+) -> Steps[VictimSelector]:
+    filters = yield from prepare_filters(preemptor, simulation.snapshot)
+    return VictimSelector(preemptor, simulation, filters, eligible)
 
 
 def _via(node: NodeInfo) -> Reservation | None:
