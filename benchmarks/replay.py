@@ -29,6 +29,7 @@ from sandbox.http import Http
 from sandbox.objects import Manifest
 from sandbox.process import LOOPBACK, Process, free_port
 from sandbox.waiting import wait_for
+from webhook.cluster.paths import resource_path
 from webhook.model import kinds
 
 SERVED = (
@@ -60,6 +61,8 @@ class Replayer:
     async def get(self, kind: str, request: web.Request) -> web.StreamResponse:
         if "watch" in request.query:
             return await self._watch(kind, request)
+        if request.query.get("fieldSelector"):  # a watcher's probe, for a name that nothing has
+            return web.json_response({"metadata": {"resourceVersion": str(self._version)}, "items": []})
         running = self._cluster.size.pods if kind == "Pod" else 0
         total, start = running + len(self._fixed[kind]), int(request.query.get("continue") or 0)
         end = min(total, start + int(request.query.get("limit", total)))
@@ -132,7 +135,8 @@ async def _echo(request: web.Request) -> web.Response:
 def main(port: int, cert_dir: Path, seed: int, size: str) -> None:
     replayer, app = Replayer(Cluster(seed, Size(**json.loads(size)))), web.Application()
     for kind in SERVED:
-        app.router.add_get(kind.path, partial(replayer.get, kind.name))
+        for path in {kind.path, resource_path(kind.api_version, kind.plural, "default" * kind.namespaced)}:
+            app.router.add_get(path, partial(replayer.get, kind.name))
     app.router.add_post("/churn", replayer.churn)
     app.router.add_post("/expire", replayer.expire)
     app.router.add_get("/watching", replayer.watching)
