@@ -80,6 +80,8 @@ class _Placer:
         key = preemptor.equivalence_key()
         if key == self._failed:
             return False
+        if self._pods > 1 and (placement := preemptor.pod.placement) not in self._open_rows:
+            self._open_rows[placement] = yield from rows_open_to(placement, self._table)
         changed = set(self.simulation.changed[self._in_table :])
         # The first write copies the table, which a plan for one pod need not pay for.
         if self.placed:
@@ -108,10 +110,8 @@ class _Placer:
     def _bounds(
         self, preemptor: Preemptor, among: Collection[str] | None, unsure: Iterable[str] = ()
     ) -> Iterator[Score]:
-        placement = preemptor.pod.placement
-        if self._pods > 1 and placement not in self._open_rows:
-            self._open_rows[placement] = rows_open_to(placement, self._table)
-        return lower_bounds(self._table, preemptor, among, unsure, open_rows=self._open_rows.get(placement))
+        open_rows = self._open_rows.get(preemptor.pod.placement)
+        return lower_bounds(self._table, preemptor, among, unsure, open_rows=open_rows)
 
     def _try_node(self, selector: VictimSelector, tried: dict[str, Selection], node: str) -> Candidate | None:
         tried[node] = self.tried[node] = selection = selector.select(node)

@@ -16,6 +16,7 @@ from webhook.model.placement import Placement
 from webhook.preemption.cache.node_table import BUCKETS, LARGEST_AMOUNT, Integers, NodeTable
 from webhook.preemption.planner.score import PRIORITY_OFFSET, Score, free_score
 from webhook.preemption.preemptor import Preemptor
+from webhook.preemption.steps import Steps, in_batches
 
 MOST_VICTIMS = 2**20
 """Keeps a sum of priorities exact as a float."""
@@ -65,11 +66,13 @@ def lower_bounds(
         yield from map(Score, repeat(0), *(key[positions].tolist() for key in keys), names_at(positions))
 
 
-def rows_open_to(placement: Placement, table: NodeTable) -> Mask:
+def rows_open_to(placement: Placement, table: NodeTable) -> Steps[Mask]:
     """By node selector, node affinity and taints. Worth working out only for several pods."""
-    return np.array(
-        [placement.selects(each.node) and placement.tolerates(each.node) for each in table.nodes], bool
-    )
+    is_open: list[bool] = []
+    for batch in in_batches(table.nodes):
+        is_open += (placement.selects(each.node) and placement.tolerates(each.node) for each in batch)
+        yield
+    return np.array(is_open, bool)
 
 
 def _ascending(positions: Integers, keys: Sequence[NDArray[Any]]) -> Iterator[Integers]:
