@@ -77,12 +77,21 @@ class Evictor:
         try:
             found = await self._evict_or_delete(victim, dry_run=False)
         except ClusterError as error:
-            if not 400 <= error.status < 500:
-                self.going.add(victim.uid)  # With no answer, it may have been evicted all the same.
-            raise
+            if 400 <= error.status < 500 or not (found := await self._went_all_the_same(victim.pod)):
+                raise
         self.going.add(victim.uid)
         if found:
             self._on_evicted(victim)
+
+    async def _went_all_the_same(self, pod: Pod) -> bool:
+        """After an eviction that got no answer. If this read gets none either, the pod counts as going."""
+        self.going.add(pod.uid)
+        live = await self._client.live_pod(pod.namespace, pod.name)
+        went = live is None or live.uid != pod.uid or live.terminating
+        # The call may yet arrive, and no API would stop a gang's surplus from being spent twice.
+        if not went and pod.membership is None:
+            self.going.discard(pod.uid)
+        return went
 
     async def _evict_or_delete(self, victim: Victim, dry_run: bool) -> bool:
         try:
