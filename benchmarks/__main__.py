@@ -19,6 +19,7 @@ from benchmarks.results import Outcome, Results, Row, table
 from benchmarks.run import Run, WrongAnswer
 from benchmarks.suite import (
     admission,
+    burst,
     commands,
     creates,
     extender,
@@ -41,6 +42,9 @@ BENCHMARKS: dict[str, Callable[[Run], Iterable[Row]]] = {
     "extender": extender.measure,
     "sidecar": sidecar.measure,
     "scaling": scaling.measure,
+    "burst": burst.measure,
+    "waiting": burst.measure_waiting,
+    "takeover": burst.measure_takeover,
     "gangs": gangs.measure,
     "tenants": tenants.measure,
     "commands": commands.measure,

@@ -157,6 +157,15 @@ rules:
   - apiGroups: [""]  # to tell owners what happened
     resources: [events]
     verbs: [create, patch]
+  - apiGroups: [""]  # to evict victims
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]  # to set and clear nominations, and mark victims
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]  # to confirm victims; delete where eviction cannot
+    resources: [pods]
+    verbs: [get, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -365,6 +374,7 @@ spec:
             - --namespace=podrank-system
             - --shutdown-delay=10
             - --log-level=info
+            - --preempt-for=default-scheduler
             - --cert-secret=podrank-certs
             - --cert-name=podrank.podrank-system.svc
             - --cert-name=podrank-decide.podrank-system.svc
@@ -479,6 +489,7 @@ spec:
             - --namespace=podrank-system
             - --shutdown-delay=10
             - --log-level=info
+            - --preempt-for=default-scheduler
             - --cert-secret=podrank-certs
             - "--client-name=kube-scheduler"
           volumeMounts:

@@ -1,30 +1,23 @@
-"""`make sandbox`: a control plane with fake nodes, podrank and a scheduler that obeys it, until Ctrl-C."""
+"""`make sandbox`: a stock control plane with fake nodes and the default install, until Ctrl-C."""
 
 import shlex
 import signal
 import sys
 import time
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from sandbox import objects
 from sandbox.binaries import MissingBinary, binary
+from sandbox.cluster import EVERY_WORKLOAD, Cluster
 from sandbox.control_plane import ControlPlane
 from sandbox.crds import all_crds
-from sandbox.extender import RETRY_SOON, Credentials, scheduler_configuration
-from sandbox.kubelet import mount, tend_pods
-from sandbox.podrank import OWN_NAMESPACE, Podrank
-from sandbox.process import Process, StartFailed
-from sandbox.registration import install_admission_policy, register_webhook
+from sandbox.kube import ApiError
+from sandbox.process import StartFailed
+from sandbox.watch import Watch
 
 NODES, CPUS = ("node-1", "node-2"), 4
-CONTROLLERS = (
-    *("deployment", "replicaset", "statefulset", "daemonset", "job"),
-    *("disruption", "garbagecollector", "namespace", "resourcequota"),
-)
-POLICY = objects.ref("ConfigMap", "podrank-policy", OWN_NAMESPACE)
-ROUND_SECONDS = 0.2
+ROUND_SECONDS = 0.5
 
 BANNER = """
 The sandbox is ready: {nodes} fake nodes of {cpus} CPUs. In another terminal:
@@ -40,22 +33,10 @@ Then try `kubectl get nodes`, or follow docs/tutorial.md.
 Ctrl-C stops everything, and deletes the kubeconfig and the logs."""
 
 
-def start(control_plane: ControlPlane, policy: Path, stack: ExitStack) -> Sequence[Process]:
-    kube, directory, kubeconfig = control_plane.kube, control_plane.directory, control_plane.kubeconfig
-    kube.install_crds(all_crds())
-    kube.create(objects.namespace(OWN_NAMESPACE, enabled=False))
-    kube.create_all(*(objects.node(name, cpu=CPUS) for name in NODES))
-    install_admission_policy(kube)
-    kube.create(POLICY | {"data": {policy.name: "mode: Enforce\n"}})
-    mount(kube, POLICY, policy)
-    credentials, one_policy = Credentials(directory), f"--policy={policy}"
-    webhook = stack.enter_context(Podrank("serve", directory, kubeconfig=kubeconfig, flags=[one_policy]))
-    sidecar = stack.enter_context(credentials.sidecar(directory, one_policy, kubeconfig=kubeconfig))
-    register_webhook(kube, webhook)
-    configuration = scheduler_configuration(sidecar.url, credentials.client)
-    scheduler = control_plane.start_scheduler(configuration, [RETRY_SOON])
-    controllers = control_plane.start_controllers(*CONTROLLERS)
-    return [control_plane.api_server, webhook, sidecar, scheduler, controllers]
+def remount(cluster: Cluster) -> None:
+    with suppress(ApiError):  # with its ConfigMap deleted, a volume stays as it is
+        for pod in cluster.podrank.running:
+            pod.mount_volumes()
 
 
 def run() -> None:
@@ -63,8 +44,11 @@ def run() -> None:
     kubectl = binary("kubectl")
     with ExitStack() as stack:
         control_plane = stack.enter_context(ControlPlane())
-        policy = control_plane.directory / "policy.yaml"
-        processes = start(control_plane, policy, stack)
+        control_plane.kube.install_crds(all_crds())
+        control_plane.kube.create_all(*(objects.node(name, cpu=CPUS) for name in NODES))
+        cluster = stack.enter_context(Cluster(control_plane, controllers=EVERY_WORKLOAD))
+        processes = [control_plane.api_server, *cluster.processes, cluster.podrank.start_sidecar()]
+        stack.enter_context(Watch(control_plane.kube, "ConfigMap", lambda *_: remount(cluster)))
         banner = BANNER.format(
             nodes=len(NODES),
             cpus=CPUS,
@@ -77,8 +61,6 @@ def run() -> None:
         while True:
             for process in processes:
                 process.wait_until(lambda: True)  # raises, with the log, if it has exited
-            tend_pods(control_plane.kube)
-            mount(control_plane.kube, POLICY, policy)
             time.sleep(ROUND_SECONDS)
 
 

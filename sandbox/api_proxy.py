@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Self
+from typing import Literal, Self
 
 import aiohttp
 from aiohttp import web
@@ -32,6 +32,8 @@ class ApiProxy:
         self.last_write: int | None = None
         """The length of `writes` at which the client is cut off, before it has that write's answer."""
         self.on_cut_off: Callable[[], object] = lambda: None
+        self.timeouts: list[Literal["before", "after"]] = []
+        """The next evictions get a 504, each before or after the API server has carried it out."""
         self.port = free_port()
         self._control_plane = control_plane
         self._listening = threading.Event()
@@ -65,13 +67,17 @@ class ApiProxy:
             await runner.cleanup()
 
     async def _relay(self, request: web.BaseRequest) -> web.StreamResponse:
-        body, is_last = await request.read(), False
+        body, is_last, timeout = await request.read(), False, None
         if _is_write(request):
             if len(self.writes) == self.last_write:
                 await self._closing.wait()
                 return web.Response(status=503)
             self.writes.append(f"{request.method} {request.path}")
             is_last = len(self.writes) == self.last_write
+            if self.timeouts and request.url.name == "eviction":
+                timeout = self.timeouts.pop(0)
+        if timeout == "before":
+            return web.Response(status=504)
         url = URL(self._control_plane.url + request.raw_path, encoded=True)
         headers = {name: request.headers[name] for name in PASSED_ON if name in request.headers}
         async with self._session.request(request.method, url, data=body, headers=headers) as reply:
@@ -80,6 +86,8 @@ class ApiProxy:
             answer = await reply.read()
             if is_last:
                 self.on_cut_off()
+            if timeout == "after":
+                return web.Response(status=504)
             return web.Response(status=reply.status, body=answer, content_type=reply.content_type)
 
     async def _relay_watch(

@@ -12,7 +12,7 @@ from webhook.policy.schema import Policy, Section
 Port = Annotated[int, Meta(ge=1024, le=65535, description="Above 1023, since podrank is not root.")]
 Replicas = Annotated[int, Meta(ge=1, le=100)]
 Name = Annotated[str, Meta(min_length=1)]
-SchedulerName = Annotated[str, Meta(pattern="^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
+SchedulerName = Annotated[str, Meta(pattern="^[A-Za-z0-9]([-A-Za-z0-9._/]*[A-Za-z0-9])?$", max_length=253)]
 Strings = dict[str, str]
 Passed = dict[str, Any]
 """Handed to Kubernetes as it is, and checked there."""

@@ -4,8 +4,8 @@ metadata:
   name: search
   namespace: shop
   labels:
-    koordinator.sh/priority-class: koord-prod
-    scheduling.koordinator.sh/preemption-policy: PreemptLowerPriority
+    podrank.io/tier: koord-prod
+    podrank.io/preemption-policy: PreemptLowerPriority
 spec:
   containers:
     - name: main

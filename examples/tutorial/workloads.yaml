@@ -36,7 +36,7 @@ spec:
     metadata:
       labels:
         app: crunch
-        koordinator.sh/priority-class: koord-batch
+        podrank.io/tier: koord-batch
     spec:
       containers:
         - name: main
@@ -63,7 +63,7 @@ spec:
     metadata:
       labels:
         app: simulation
-        koordinator.sh/priority-class: koord-free
+        podrank.io/tier: koord-free
         podrank.io/preemptible: "false"
     spec:
       containers:

@@ -37,7 +37,7 @@ webhook:
 decide:
   enabled: true
   # The schedulers whose pods podrank preempts for, so that its guards hold. []: they preempt as they please.
-  preemptFor: []
+  preemptFor: [default-scheduler]
   # false: it shares the webhook's pods and ServiceAccount, and while it restarts that pod admits nothing.
   separate: true
   # Used only when `separate` is true.

@@ -8,7 +8,7 @@ from prometheus_client.samples import Sample
 from sandbox import objects
 from sandbox.registration import shipped
 from webhook.cli.doctor.installation import Installation
-from webhook.cli.doctor.sidecar import CLIENT_EXPIRY, DAY, FRESH, LAST_CALL, check_sidecar, judge
+from webhook.cli.doctor.sidecar import CLIENT_EXPIRY, DAY, FRESH, LAST_CALL, PAUSED, SidecarMetrics, judge
 
 NOW = 1_000 * DAY
 CALLED = Sample(LAST_CALL, {"scheduler": "volcano"}, NOW - 120)
@@ -26,10 +26,12 @@ def expiring(days):
         ([expiring(-0.1)], "failure", "has expired"),
         pytest.param([expiring(3), expiring(365)], "ok", "volcano", id="another replica saw the renewed one"),
         ([Sample(FRESH, {"resource": "pods"}, fresh) for fresh in (1, 0)], "failure", "cache of pods"),
+        ([Sample(PAUSED, {}, 1)], "failure", "Evictions are paused"),
+        ([Sample(FRESH, {"resource": "persistentvolumes"}, 0)], "warning", "cannot read persistentvolumes"),
     ],
 )
 def test_the_first_finding(samples, status, words):
-    first = next(judge([CALLED, *samples], now=NOW))
+    first = next(judge(SidecarMetrics([CALLED, *samples]), now=NOW))
     assert first.status == status
     assert words in first.message
 
@@ -51,7 +53,10 @@ async def test_every_running_replica_is_read_through_the_pod_proxy():
         async def call(self, _method, path, query=None):
             return pages.pop(path).encode()
 
+        async def get_or_none(self, path, query=None):
+            return await self.call("GET", path)
+
     podrank = Installation(Api(), "podrank-system", None, [deployment], None, None)
 
-    assert [finding.status async for finding in check_sidecar(podrank, None)] == ["ok"]
+    assert [finding.status async for finding in SidecarMetrics().check(podrank, None)] == ["ok"]
     assert pages == {}

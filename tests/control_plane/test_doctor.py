@@ -32,6 +32,7 @@ def podrank(control_plane, kube):
     with Installation(control_plane) as installation:
         installation.start_pod().wait_until_ready()
         installation.wait_until_ranking("team")
+        wait_for(lambda: installation.pods[0]["decide"].metric("podrank_leader"), "a leader")
         kube.patch_status(DEPLOYMENT, {"replicas": 2, "readyReplicas": 2})
         yield installation
 
@@ -93,17 +94,47 @@ def test_a_sound_installation_passes_and_nothing_is_stored(doctor, kube):
 
     assert [(each["check"], each["status"]) for each in findings] == [
         *((check, "ok") for check in ("install", "webhook", "certificate", "rbac", "rbac", "policy")),
-        *((check, "ok") for check in ("classes", "names", "quotas", "tiers")),
-        ("extender", "warning"),
+        *((check, "ok") for check in ("classes", "names", "quotas", "tiers", "guards")),
     ]
-    assert (doctor.run(doctor.metrics).exit_code, doctor.run(doctor.metrics, "--strict").exit_code) == (0, 1)
+    assert (doctor.run(doctor.metrics).exit_code, doctor.run(doctor.metrics, "--strict").exit_code) == (0, 0)
     assert kube.list("Pod") == []
 
 
 def test_metrics_that_cannot_be_read_are_a_warning_with_a_way_round(doctor):
     result = doctor.run()
-    assert result.exit_code == 0
+    assert (result.exit_code, doctor.run("--strict").exit_code) == (0, 1)
     assert "port-forward deployment/podrank" in result.output
+
+
+def test_pods_that_can_get_past_the_guards_are_named(doctor, kube):
+    high = {"priority_class": "higher"}
+    with (
+        present(kube, objects.priority_class("higher", 10_000)),
+        present(kube, objects.namespace("outside", enabled=False)),
+        present(kube, objects.pod("guarded", "team")),
+        present(kube, objects.pod("platform", "team", schedulerName="gke.io/optimize-utilization-scheduler")),
+        present(kube, objects.pod("harmless", "default")),
+        present(kube, objects.pod("system", "kube-system", priority_class="system-node-critical")),
+        present(kube, objects.pod("stranger", "outside", **high)),
+    ):
+        doctor.finds("warning", "guards", "schedulerNames", ": gke.io/optimize-utilization-scheduler.")
+        doctor.finds("warning", "guards", "not opted in", ": outside.")
+        kube.apply(objects.namespace("outside"))
+        doctor.finds("warning", "guards", "waiting pods", ": outside/stranger.")
+        kube.patch(objects.namespace("outside"), {"metadata": {"labels": {"podrank.io/enabled": None}}})
+
+
+def test_guards_that_nothing_enforces(doctor, podrank, kube):
+    podrank.apply(decide={"preemptFor": []})
+    doctor.finds("failure", "guards", "Nothing enforces the guards")
+
+    only_the_webhook = {"op": "add", "path": "/spec/template/spec/containers/0/env"}
+    kube.patch(DEPLOYMENT, [only_the_webhook | {"value": [{"name": "PODRANK_PREEMPT_FOR", "value": "mine"}]}])
+    doctor.finds("failure", "guards", "--preempt-for mine, so nobody preempts")
+
+    kube.patch(DEPLOYMENT, [only_the_webhook | {"op": "remove"}])
+    podrank.apply(decide={"preemptFor": ["default-scheduler"]})
+    doctor.finds("ok", "guards", "default-scheduler")
 
 
 def test_refused_callers_fail_until_a_scheduler_gets_through(doctor, podrank):
@@ -173,7 +204,7 @@ def test_a_missing_right_and_a_missing_guard(doctor, podrank, kube):
     )
 
     doctor.finds("failure", "rbac", "may not: get leases", "create leases")
-    doctor.finds("failure", "install", "escape a quota")
+    doctor.finds("failure", "install", "podrank-managed-classes is missing")
     podrank.apply()
 
 
@@ -190,6 +221,9 @@ def test_with_no_replica_to_repair_anything(doctor, podrank, kube):
     podrank.pods[0].kill()
     kube.patch_status(DEPLOYMENT, {"readyReplicas": 0})
     doctor.finds("failure", "install", "0 of 2 replicas")
+    lease = objects.ref("Lease", "podrank-reservations", OWN_NAMESPACE)
+    kube.patch(lease, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
+    doctor.finds("failure", "guards", "No sidecar has renewed the Lease")
     doctor.finds("failure", "webhook", "Pods cannot be created in shop")
 
     podrank.apply(webhook={"failurePolicy": "Ignore"})

@@ -72,7 +72,7 @@ def test_pods_are_ranked_and_the_sidecar_answers_the_scheduler(
         objects.pod("high", namespace, labels=PREEMPTS),
         objects.pod("low", namespace, labels={TIER: "koord-mid"}),
     )
-    assert rank_of(high) == ("podrank.koord-prod.9500.preempt", 9500, "PreemptLowerPriority")
+    assert rank_of(high) == ("podrank.koord-prod.9500.never", 9500, "Never")
     assert rank_of(low) == mid_tier()
 
     assert certificate("client", f"--out={tmp_path / 'scheduler'}").exit_code == 0
@@ -140,8 +140,9 @@ def test_the_pod_template_passes_the_restricted_profile(podrank, kube):
         ("GET", f"/api/v1/namespaces/{OWN_NAMESPACE}/secrets", None),
         ("GET", f"/api/v1/namespaces/{OWN_NAMESPACE}/secrets/another", None),
         ("GET", "/api/v1/namespaces/default/secrets/podrank-certs", None),
-        ("DELETE", "/api/v1/namespaces/default/pods/any", None),
-        ("POST", "/api/v1/namespaces/default/pods/any/eviction", {}),
+        ("POST", "/api/v1/namespaces/default/pods", {}),
+        ("PUT", "/api/v1/namespaces/default/pods/any", {}),
+        ("PATCH", "/api/v1/nodes/any", {}),
         ("DELETE", "/apis/scheduling.koordinator.sh/v1alpha1/reservations/any", None),
         ("DELETE", f"/apis/scheduling.k8s.io/v1/priorityclasses/{MANAGED}", None),
         ("GET", "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/another", None),

@@ -55,6 +55,15 @@ def test_helm_installs_upgrades_and_uninstalls_and_keeps_the_bundle(helm, kube):
         path = f"{kube.path(manifest)}?dryRun=All&fieldValidation=Strict&fieldManager=strict&force=true"
         assert kube.call("PATCH", path, manifest, "application/apply-patch+yaml").warnings == []
 
+    def may_release_nodes():
+        rules = kube.get(objects.ref("ClusterRole", "podrank-decide"))["rules"]
+        return any(rule["resources"] == ["nodes"] and "patch" in rule["verbs"] for rule in rules)
+
+    helm("upgrade", "podrank", CHART, "--reset-values")
+    assert may_release_nodes(), "the upgrade that turns Evict off may find a node held"
+    helm("upgrade", "podrank", CHART, "--reset-values")
+    assert not may_release_nodes()
+
     helm("uninstall", "podrank")
     assert kube.find(CONFIGURATION) is None
 

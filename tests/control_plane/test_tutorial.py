@@ -24,7 +24,7 @@ def pattern(line):
 
 
 def test_the_tutorial_works_as_written(tool, tmp_path, monkeypatch):
-    for program in ("etcd", "kube-apiserver", "kubectl"):
+    for program in ("etcd", "kube-apiserver", "kubectl", "helm"):
         tool(program)
     monkeypatch.chdir(ROOT)
     steps = STEP.findall((ROOT / "docs" / "tutorial.md").read_text())
@@ -36,7 +36,7 @@ def test_the_tutorial_works_as_written(tool, tmp_path, monkeypatch):
         environment = os.environ | {"KUBECACHEDIR": str(tmp_path), "COLUMNS": "200"}
         for commands, shown in steps:
             script = ["sh", "-e", "-c", f"{export}\n{commands}"]
-            done = subprocess.run(script, env=environment, capture_output=True, text=True, check=False)
+            done = subprocess.run(script, env=environment, capture_output=True, text=True, timeout=180)
             assert done.returncode == 0, commands + done.stdout + done.stderr
             for line in shown.splitlines():
                 assert re.search(pattern(line), done.stdout), f"{line!r} is not in:\n{done.stdout}"

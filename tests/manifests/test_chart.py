@@ -111,6 +111,7 @@ def test_no_probe_of_a_sidecar_in_the_webhooks_pod_can_make_it_unready():
     ("decide", "schedulers"),
     [
         ({"preemptFor": ["default-scheduler", "koord-scheduler"]}, {"default-scheduler", "koord-scheduler"}),
+        ({}, {"default-scheduler"}),
         ({"preemptFor": []}, set()),
         ({"preemptFor": None}, set()),
         ({"preemptFor": ["default-scheduler"], "enabled": False}, set()),
@@ -130,8 +131,11 @@ def test_extra_variables_reach_both_servers():
         assert schedulers_of(find_workload(deployments, command)) == {"a", "b"}
 
 
+ONLY_ANSWERS = {"preemptFor": [], "clientNames": [], "tokenSecret": "token"}
+
+
 def test_each_server_has_only_its_own_rights():
-    manifests = render({"decide": {"preemptFor": []}})
+    manifests = render({"decide": ONLY_ANSWERS})
     configurations = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 
     assert (list(containers(manifests)), list(containers(manifests, "podrank-decide"))) == (
@@ -164,16 +168,17 @@ HOLDING = {("get", "nodes"), ("patch", "nodes")}
 
 
 @pytest.mark.parametrize(
-    ("schedulers", "action", "more"),
+    ("decide", "action", "more"),
     [
-        (["default-scheduler"], "Report", EVICTING),
-        ([], "Label", {("patch", RESERVATIONS)}),
-        ([], "Evict", {("patch", RESERVATIONS), ("delete", RESERVATIONS), *EVICTING, *HOLDING}),
+        ({"preemptFor": ["default-scheduler"]}, "Report", EVICTING),
+        ({"clientNames": ["kube-scheduler"]}, "Report", {("patch", "pods/status")}),
+        ({}, "Label", {("patch", RESERVATIONS)}),
+        ({}, "Evict", {("patch", RESERVATIONS), ("delete", RESERVATIONS), *EVICTING, *HOLDING}),
     ],
 )
-def test_write_rights_come_only_with_what_needs_them(schedulers, action, more):
-    values = {"decide": {"preemptFor": schedulers}, "policy": {"reservations": {"action": action}}}
-    least = rights(render({"decide": {"preemptFor": []}}), "podrank-decide")
+def test_write_rights_come_only_with_what_needs_them(decide, action, more):
+    values = {"decide": ONLY_ANSWERS | decide, "policy": {"reservations": {"action": action}}}
+    least = rights(render({"decide": ONLY_ANSWERS}), "podrank-decide")
     assert rights(render(values), "podrank-decide") - least == more
 
 

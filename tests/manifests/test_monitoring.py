@@ -2,7 +2,9 @@
 
 import json
 import re
+import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -36,10 +38,10 @@ def exposed(tmp_path_factory):
             for command, flags in (("serve", []), ("decide", [f"--token-file={folder}/token"]))
         ]
         text = "".join(server.probes.get("/metrics").text for server in servers)
-    # Some metrics exist only with a cluster. Nothing is run here, so any object will do for one.
+    # Some metrics exist only with a cluster. Nothing is run here, so a clock will do for one.
     for build in (admission_service, decision_service):
         registry = CollectorRegistry()
-        build(Context(PolicyFile(None, registry), api=object(), registry=registry))
+        build(Context(PolicyFile(None, registry), api=SimpleNamespace(now=time.time), registry=registry))
         text += generate_latest(registry).decode()
     families = re.findall(r"^# TYPE (\S+) (\S+)", text, re.M)
     return {name for name, _ in families} | {

@@ -16,6 +16,7 @@ COMMANDS = {
     "explain": ("explain", "Explain a rank, its guards, and why it waits."),
     "history": ("history", "Show recent preemptions: what was evicted, when and why."),
     "doctor": ("doctor", "Check an installation, and say how to mend it."),
+    "cleanup": ("cleanup", "Clear the nominations and taints left after uninstalling."),
     "serve": ("serve", "Run the admission webhook, which ranks each new pod."),
     "decide": ("serve", "Run the sidecar, which judges and carries out preemption."),
     "policy": ("policy", "Write a first policy, check one, or print the schema."),

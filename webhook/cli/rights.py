@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from webhook.controller.leader import LEASE_NAME
 from webhook.model.kinds import ADMISSION_KINDS, ALL_KINDS, Kind
 
 Server = Literal["serve", "decide"]
@@ -19,8 +20,12 @@ class Feature(StrEnum):
 
     OWN_CERTIFICATES = "ownCertificates"
     PREEMPT_FOR = "preemptFor"
+    EXTENDER = "extender"
+    """A kube-scheduler may call."""
     LABEL_RESERVATIONS = "reservationsLabel"
     EVICT_RESERVATIONS = "reservationsEvict"
+    EVICTED_RESERVATIONS = "reservationsEvictBefore"
+    """The policy that this upgrade replaces had Evict, so a node may still be held."""
 
 
 class Rule(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -80,10 +85,16 @@ RULES = (
     *_watching("decide", "plan preemptions", ALL_KINDS),
     _rule("decide", "create patch", "events", "tell owners what happened"),
     _rule("decide", "get", "secrets", "serve the certificate", **_SECRET),
-    _rule("decide", "get patch", _LEASES, "elect a leader", resource_name="podrank-reservations", **_OWN),
+    _rule("decide", "get patch", _LEASES, "elect a leader", resource_name=LEASE_NAME, **_OWN),
     _rule("decide", "create", _LEASES, f"make that Lease; {_ANY_NAME}", **_OWN),
     _rule("decide", "create", "pods/eviction", "evict victims", when=_EVICTING),
-    _rule("decide", "patch", "pods/status", "nominate preemptors, and mark victims", when=_EVICTING),
+    _rule(
+        "decide",
+        "patch",
+        "pods/status",
+        "set and clear nominations, and mark victims",
+        when=(*_EVICTING, Feature.EXTENDER),
+    ),
     _rule("decide", "get delete", "pods", "confirm victims; delete where eviction cannot", when=_EVICTING),
     _rule(
         "decide",
@@ -93,7 +104,13 @@ RULES = (
         when=(Feature.LABEL_RESERVATIONS, Feature.EVICT_RESERVATIONS),
     ),
     _rule("decide", "delete", _RESERVATIONS, "preempt Reservations", when=(Feature.EVICT_RESERVATIONS,)),
-    _rule("decide", "get patch", "nodes", "hold a node with a taint", when=(Feature.EVICT_RESERVATIONS,)),
+    _rule(
+        "decide",
+        "get patch",
+        "nodes",
+        "hold a node with a taint, and release it",
+        when=(Feature.EVICT_RESERVATIONS, Feature.EVICTED_RESERVATIONS),
+    ),
 )
 
 

@@ -36,12 +36,50 @@ groups:
         annotations:
           summary: "{{ $labels.pod }} has lost its watch. A sidecar in this state allows no preemption."
           description: The log gives the cause as watch_failed.
+      - alert: PodrankNoLeader
+        expr: max(podrank_leader_wanted) == 1 and max(podrank_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No sidecar holds the Lease, so no ranked pod can preempt.
+          description: The sidecars log the cause as lease_failed. Run `podrank doctor` to check their rights.
+      - alert: PodrankEvictionsPaused
+        expr: max(podrank_evictions_paused) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: podrank has paused all evictions, since ten plans in a row did not get their preemptor bound.
+          description: Check that each scheduler in decide.preemptFor honours nominations.
+      - alert: PodrankFruitlessPlans
+        expr: sum(increase(podrank_fruitless_plans_total[30m])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: Pods are being evicted for preemptors that are then not bound.
+          description: Look for PreemptionCoolingDown Events, and run `podrank explain` on those pods.
+      - alert: PodrankManyEvictions
+        expr: sum(increase(podrank_evictions_total[15m])) > 10 + 0.1 * max(podrank_cache_objects{resource="pods"})
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of the cluster's pods were preempted in 15 minutes.
+          description: Run `podrank history` to see for whom.
+      - alert: PodrankPreemptorsWaiting
+        expr: sum by (state) (podrank_preemptors_waiting{state!="NotAllowed"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "For an hour there have been preemptors waiting as {{ $labels.state }}."
+          description: Each one's Events say why. The cluster may need more nodes.
+      - alert: PodrankGuardsBypassed
+        expr: sum by (reason) (increase(podrank_guards_bypassed_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A scheduler evicted a pod that the guard {{ $labels.reason }} would have kept."
+          description: Expected in Audit mode. Otherwise `podrank doctor` names whose pods can get past the guards.
       - alert: PodrankDecisionErrors
         expr: sum by (path) (rate(podrank_decision_failures_total{status=~"5.."}[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "The sidecar cannot answer on {{ $labels.path }}, so that caller cannot preempt."
+          summary: "The sidecar cannot answer on {{ $labels.path }}, so its caller preempts unguarded or not at all."
           description: The sidecar logs each cause as request_failed.
       - alert: PodrankReservationActionsFailing
         expr: sum by (action) (rate(podrank_reservation_actions_total{outcome="failed"}[10m])) > 0
@@ -83,12 +121,12 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The client certificate of {{ $labels.caller }} has under 30 days left. Without it, preemption stops."
+          summary: "The client certificate of {{ $labels.caller }} has under 30 days left. Without it, the extender is not asked."
           description: Issue a new one with `podrank certificate client`.
       - alert: PodrankCallersRefused
         expr: sum by (reason) (rate(podrank_callers_refused_total[15m])) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: The sidecar keeps refusing a caller. If that is a scheduler, it cannot preempt.
+          summary: The sidecar keeps refusing a caller. If that is a scheduler, it preempts unguarded or not at all.
           description: Check the scheduler's client certificate or token.

@@ -154,11 +154,11 @@ rules:
   verbs: [create]
   when: [preemptFor, reservationsEvict]
 - server: decide
-  why: nominate preemptors, and mark victims
+  why: set and clear nominations, and mark victims
   apiGroup: ''
   resources: [pods/status]
   verbs: [patch]
-  when: [preemptFor, reservationsEvict]
+  when: [preemptFor, reservationsEvict, extender]
 - server: decide
   why: confirm victims; delete where eviction cannot
   apiGroup: ''
@@ -178,8 +178,8 @@ rules:
   verbs: [delete]
   when: [reservationsEvict]
 - server: decide
-  why: hold a node with a taint
+  why: hold a node with a taint, and release it
   apiGroup: ''
   resources: [nodes]
   verbs: [get, patch]
-  when: [reservationsEvict]
+  when: [reservationsEvict, reservationsEvictBefore]

@@ -1,7 +1,10 @@
 {{- $action := dig "reservations" "action" "Report" (.Values.policy | default dict) }}
+{{- $installed := lookup "v1" "ConfigMap" .Release.Namespace "podrank-policy" | dig "data" "policy.yaml" "" | fromYaml }}
 {{- $features := dict
   "ownCertificates" (not .Values.certManager.enabled)
   "preemptFor" (not (empty .Values.decide.preemptFor))
+  "extender" (not (empty .Values.decide.clientNames))
+  "reservationsEvictBefore" (eq (dig "action" "" ($installed.reservations | default dict)) "Evict")
   "reservationsLabel" (eq $action "Label")
   "reservationsEvict" (eq $action "Evict") }}
 {{- $roles := dict "podrank" "serve" }}

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from webhook.cli.doctor.admission import check_managed_names, check_webhook
 from webhook.cli.doctor.certificates import check_certificates
 from webhook.cli.doctor.findings import Finding, failure
+from webhook.cli.doctor.guards import check_guards
 from webhook.cli.doctor.installation import check_parts, discover
 from webhook.cli.doctor.ranking import check_classes, check_overtaken, check_policy, check_quotas
 from webhook.cli.doctor.rights import check_rights
-from webhook.cli.doctor.sidecar import check_sidecar
+from webhook.cli.doctor.sidecar import SidecarMetrics
 from webhook.cluster.api import Api
 from webhook.cluster.errors import ClusterError
 
@@ -34,7 +35,8 @@ async def examine(
                 "quotas": check_quotas(podrank),
                 "tiers": check_overtaken(podrank),
             }
-        checks["extender"] = check_sidecar(podrank, metrics_url)
+        metrics = SidecarMetrics()
+        checks |= {"extender": metrics.check(podrank, metrics_url), "guards": check_guards(podrank, metrics)}
     findings = []
     for name, check in checks.items():
         try:

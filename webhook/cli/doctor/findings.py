@@ -28,7 +28,7 @@ def failure(message: str, fix: str) -> Finding:
     return Finding("failure", message, fix)
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], shown: int = SHOWN) -> str:
     every = list(names)
-    more = f" and {len(every) - SHOWN} more" if len(every) > SHOWN else ""
-    return ", ".join(every[:SHOWN]) + more
+    more = f" and {len(every) - shown} more" if len(every) > shown else ""
+    return ", ".join(every[:shown]) + more

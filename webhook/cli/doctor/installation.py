@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 import msgspec
 
 from webhook.cli.doctor.findings import Finding, failure, ok, warning
 from webhook.cli.installation import Json as Json
-from webhook.cli.installation import Workload, find_workload, list_deployments
+from webhook.cli.installation import Workload, find_workload, list_deployments, schedulers_of
 from webhook.cli.options import POLICY_CONFIG_MAP
 from webhook.cluster.ca_bundle import Configuration, read_configuration
-from webhook.cluster.errors import ClusterError
 from webhook.cluster.listing import list_into
+from webhook.cluster.paths import resource_path
 from webhook.model.kinds import ADMISSION_KINDS
 from webhook.model.store import Store
 from webhook.policy.parse import InvalidPolicy, parse_policy
@@ -26,7 +25,13 @@ if TYPE_CHECKING:
     from webhook.cluster.api import Api
 
 NAME = "podrank"
-GUARD = "podrank-managed-classes"
+ADMISSION_POLICIES = (
+    ("validatingadmissionpolicies", "podrank-managed-classes"),
+    ("validatingadmissionpolicies", "podrank-pending-policy"),
+    ("validatingadmissionpolicybindings", "podrank-managed-classes"),
+    ("validatingadmissionpolicybindings", "podrank-managed-classes-excluded"),
+    ("validatingadmissionpolicybindings", "podrank-pending-policy"),
+)
 REAPPLY = "Apply the chart or manifests/install.yaml again."
 
 
@@ -55,12 +60,7 @@ class Installation:
 
 async def find(api: Api, path: str, query: dict[str, str] | None = None) -> Json:
     """Empty if there is no such object."""
-    try:
-        return msgspec.json.decode(await api.call("GET", path, query=query), type=Json)
-    except ClusterError as error:
-        if error.status == 404:
-            return {}
-        raise
+    return msgspec.json.decode(await api.get_or_none(path, query) or b"{}", type=Json)
 
 
 def namespace_of(configuration: Configuration | None, otherwise: str) -> str:
@@ -74,9 +74,8 @@ def namespace_of(configuration: Configuration | None, otherwise: str) -> str:
 async def discover(api: Api, own_namespace: str) -> Installation:
     configuration = await read_configuration(api, NAME)
     namespace = namespace_of(configuration, own_namespace)
-    scope = f"namespaces/{quote(namespace, safe='')}"
     deployments = await list_deployments(api, namespace)
-    config_map = await find(api, f"/api/v1/{scope}/configmaps/{POLICY_CONFIG_MAP}")
+    config_map = await find(api, resource_path("v1", "configmaps", namespace, POLICY_CONFIG_MAP))
     policy, policy_error = Policy(), None
     try:
         policy = parse_policy(config_map["data"]["policy.yaml"].encode())
@@ -87,7 +86,7 @@ async def discover(api: Api, own_namespace: str) -> Installation:
     store = Store()
     for kind in ADMISSION_KINDS:
         await list_into(api, kind, store.table(kind))
-    ranker = Ranker(store, policy, namespace)
+    ranker = Ranker(store, policy, namespace, schedulers_of(find_workload(deployments, "serve")))
     return Installation(api, namespace, configuration, deployments, ranker, policy_error)
 
 
@@ -112,9 +111,8 @@ async def check_parts(podrank: Installation) -> AsyncIterator[Finding]:
             yield warning(state, "Run at least two, so that losing a node does not stop it.")
         else:
             yield ok(state)
-    for plural in ("validatingadmissionpolicies", "validatingadmissionpolicybindings"):
-        if not await find(podrank.api, f"/apis/admissionregistration.k8s.io/v1/{plural}/{GUARD}"):
+    for plural, name in ADMISSION_POLICIES:
+        if not await find(podrank.api, resource_path("admissionregistration.k8s.io/v1", plural, name=name)):
             yield failure(
-                f"{plural}/{GUARD} is missing, so any pod can name a managed class and escape a quota.",
-                REAPPLY,
+                f"{plural}/{name} is missing, so a pod can get past a quota or the guards.", REAPPLY
             )

@@ -47,6 +47,7 @@ def _needs(podrank: Installation, server: Server, workload: Workload) -> Iterato
     features = {
         Feature.OWN_CERTIFICATES: bool(workload.flag("--cert-secret")),
         Feature.PREEMPT_FOR: bool(schedulers_of(workload)),
+        Feature.EXTENDER: bool(workload.flag("--client-name")),
         Feature.LABEL_RESERVATIONS: action == "Label",
         Feature.EVICT_RESERVATIONS: action == "Evict",
     }
