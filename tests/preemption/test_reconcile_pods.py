@@ -3,13 +3,14 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from sandbox import objects
-from tests.support.clusters import NOW, PROTECTED, ago, budget, running, terminating, waiting
+from tests.support.clusters import NOW, PROTECTED, ago, budget, running, terminating, waiting, with_metadata
 from tests.support.reconciling import World, occupied
 from webhook.controller.messages import about_preemptor
 from webhook.model.pod import GANG_CONDITION, PLAN_CONDITION
-from webhook.preemption import Breaker, pods_to_evict, rest_of_gang
+from webhook.preemption import Assumption, Breaker, finish, pods_to_evict, rest_of_gang, still_holds
 
 NEVER = {"podrank.io/preemption-policy": "Never"}
 VERSION_1 = {"version": 1, "node": "n1", "began": NOW, "victims": ["low"]}
@@ -101,6 +102,65 @@ def test_each_fruitless_plan_doubles_the_wait():
         world.at += 1
 
 
+def test_waiting_for_room_that_was_coming_does_not_end_a_cool_down():
+    world = evicted_world()
+    world.drop("low")
+    world.put(running("intruder"))
+    assert world.settle("p") == ["clear p"]
+    world.put(terminating(running("intruder")))
+    assert world.settle("p") == ["nominate p n1"]
+    world.drop("intruder")
+    world.put(running("next"))
+    assert (world.settle("p"), world.decide("p").until) == (["clear p"], NOW + 60)
+
+
+@pytest.mark.parametrize(
+    ("node", "overdue", "done"),
+    [("n2", 0, []), ("n2", 3600, ["clear p"]), ("n1", -3600, ["clear p"])],
+    ids=["a replica's victim is slower", "but not stuck", "a neighbour of its own is no replica's victim"],
+)
+def test_a_pod_with_a_spread_keeps_unused_room_only_for_a_replicas_sake(node, overdue, done):
+    spread = {"maxSkew": 9, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "DoNotSchedule"}
+    pod = recorded()
+    pod["spec"]["topologySpreadConstraints"] = [spread | {"labelSelector": {}}]
+    leaving = with_metadata(running("leaving", node=node), deletionTimestamp=ago(overdue))
+    world = World(pod, waiting("replica", status={"nominatedNodeName": "n2"}), leaving, nodes=(2, 1))
+    assert world.settle("p") == []
+    world.at += 30
+    assert world.settle("p") == done
+
+
+def nominate_another(node):
+    def change(cache):
+        cache.store.pods.put(replace(cache.pods["q"], nominated_node=node))
+
+    return change
+
+
+def evict_for_another(uid):
+    return lambda cache: cache.assume("other", Assumption(NOW, NOW + 60, (uid,)))
+
+
+@pytest.mark.parametrize(
+    ("change", "holds"),
+    [
+        pytest.param(nominate_another("n2"), True, id="another node is taken"),
+        pytest.param(nominate_another("n1"), False, id="its node is, and the watch shows that already"),
+        pytest.param(evict_for_another("web-1"), False, id="its victim is taken"),
+        pytest.param(evict_for_another("web-2"), False, id="its budget is spent"),
+        pytest.param(lambda cache: cache.store.nodes.drop(("", "n1")), False, id="its node goes"),
+    ],
+)
+def test_a_plan_during_which_others_were_made(change, holds):
+    web = [running(f"web-{n}", n, f"n{n}", labels={"app": "web"}) for n in (1, 2)]
+    counted = waiting("counted", status={"nominatedNodeName": "n1"})
+    world = World(waiting("p"), waiting("q"), counted, *web, budget("web", 1, desired=1), nodes=(2, 1))
+    decision, cache = world.decide("p"), world.cache()
+    made_on = finish(cache.snapshot(NOW))
+    change(cache)
+    assert still_holds(decision, made_on, cache, NOW) == holds
+
+
 def test_room_that_the_scheduler_does_not_use_is_given_up():
     world = evicted_world()
     world.drop("low")
@@ -175,9 +235,30 @@ def test_a_pod_takes_a_reservation_by_the_same_steps():
     assert world.settle("p") == ["delete low"]
 
 
+def member(name, age=10, **options):
+    return with_metadata(waiting(name, labels=gang("new"), **options), creationTimestamp=ago(age))
+
+
+def test_nobody_goes_for_the_first_pods_of_a_gang_that_is_still_being_created():
+    world = World(member("x"), member("y", age=1), running("a"), running("b"), nodes=(2,))
+    assert (world.settle("x"), world.decide("x").until) == ([], NOW + 1)
+    world.put(member("z", age=0))
+    world.at += 2
+    assert (world.settle("x"), world.decide("x").state) == ([], "NoPlan")
+
+
+@pytest.mark.parametrize(
+    "pod",
+    [member("x", age=0, annotations={"podrank.io/gang-minimum": "1"}), member("x", age=-3600)],
+    ids=["it states its size", "its timestamp is from a clock that is ahead"],
+)
+def test_a_new_gang_is_served_at_once(pod):
+    assert World(pod, running("low"), nodes=(1,)).settle("x") == ["nominate x n1", "evict low"]
+
+
 def two_gangs(nodes=(1, 1, 1), **labels):
     lesser = [running(f"old-{n}", node=f"n{n}", labels=gang("old", **labels)) for n in (1, 2, 3)]
-    return World(waiting("x", labels=gang("new")), waiting("y", labels=gang("new")), *lesser, nodes=nodes)
+    return World(member("x"), member("y"), *lesser, nodes=nodes)
 
 
 def test_a_gang_is_nominated_whole_before_another_goes_whole():
@@ -194,7 +275,7 @@ def test_a_gang_that_was_half_nominated_evicts_nobody_until_all_are():
     world = two_gangs()
     untouched = {name: world[name] for name in ("old-1", "old-2", "old-3")}
     world.settle("x")
-    world.put(*untouched.values(), waiting("y", labels=gang("new")))
+    world.put(*untouched.values(), member("y"))
     assert world.settle("x") == ["nominate y n2", "evict old-1", "evict old-2", "evict old-3"]
 
 

@@ -12,6 +12,7 @@ class Changes:
     """A clock that ticks at each change, and the tick at which each sort of thing last changed."""
 
     def __init__(self, store: Store) -> None:
+        self._store = store
         self.tick = 0
         self.anything_else = 0
         self.budgets = 0
@@ -38,7 +39,8 @@ class Changes:
     def note_node(self, name: str) -> None:
         self.placements = self.tick = self.tick + 1
         self._nodes.pop(name, None)
-        self._nodes[name] = self.tick
+        if self._store.nodes.get(name) is not None:  # its pods are deleted after it
+            self._nodes[name] = self.tick
 
     def note_anything(self, _old: Any = None, _new: Any = None) -> None:
         self.anything_else = self.tick = self.tick + 1
@@ -47,11 +49,8 @@ class Changes:
         self.budgets = self.tick = self.tick + 1
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
-        if new is not None:
-            self.note_node(new.name)
-        elif old is not None:
-            self.placements = self.tick = self.tick + 1
-            self._nodes.pop(old.name, None)
+        if node := new or old:
+            self.note_node(node.name)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         if any(pod and pod.node and (pod.membership or pod.ready) for pod in (old, new)):

@@ -5,6 +5,8 @@ from enum import StrEnum
 from functools import partial
 from typing import Any
 
+import structlog
+
 from webhook.cluster.errors import ClusterError
 from webhook.controller import reservation_writes
 from webhook.controller.client import Client, Outdated, each_of
@@ -27,12 +29,12 @@ from webhook.preemption import (
     Label,
     Nominate,
     RecordPlan,
-    Simulation,
     Tolerate,
     Victim,
-    finish,
     pods_to_evict,
 )
+
+log = structlog.get_logger()
 
 
 class Outcome(StrEnum):
@@ -50,41 +52,18 @@ class Executor:
     def __init__(self, client: Client, cache: Cache, reports: Reports, now: Callable[[], float]) -> None:
         self._client, self._cache, self._reports, self._now = client, cache, reports, now
 
-    def still_holds(self, decision: Decision) -> bool:
-        """For a decision during which others were made: they may have spent its budgets or taken its room."""
-        at, victims = (
-            self._now(),
-            [victim for each in decision.actions if isinstance(each, Evict) for victim in each.victims],
-        )
-        assumed = self._cache.assumptions
-        nominees = _nominees(decision)
-        own = {pod.uid for pod in nominees}
-        neighbours = (
-            other
-            for pod in nominees
-            if pod.nominated_node
-            for other in assumed.nominated.on(pod.nominated_node)
-        )
-        if any(other.uid not in own for other in neighbours) or any(
-            pod.uid in assumed.evicted for pod in pods_to_evict(victims)
-        ):
-            return False
-        return not victims or not Simulation.of(finish(self._cache.snapshot(at)), at).exceeded(victims)
-
     def start(self, decision: Decision) -> Coroutine[Any, Any, Outcome]:
         """Assumes the result at once, so that the next decision counts on it. Await it to make it so."""
-        victims = [victim for each in decision.actions if isinstance(each, Evict) for victim in each.victims]
         key, at, policy = object(), self._now(), self._cache.ranker.policy
-        evicted = tuple(pod.uid for pod in pods_to_evict(victims))
-        self._cache.assume(key, Assumption(at, at + ASSUMED_SECONDS, evicted, _nominees(decision)))
+        evicted = tuple(pod.uid for pod in pods_to_evict(decision.victims))
+        self._cache.assume(key, Assumption(at, at + ASSUMED_SECONDS, evicted, decision.nominees))
         client = self._client.objecting(
             lambda: None if self._cache.ranker.policy is policy else "the policy has changed"
         )
         return self._carry_out(decision, client, key)
 
     async def _carry_out(self, decision: Decision, client: Client, key: object) -> Outcome:
-        overrides = bool(decision.preemptors) and all(each.overrides for each in decision.preemptors)
-        evictor = Evictor(client, self._cache, overrides, partial(self._on_evicted, decision))
+        evictor = Evictor(client, self._cache, decision.overrides, partial(self._on_evicted, decision))
         nominated: list[Pod] = []
         outcome = Outcome.DONE
         try:
@@ -117,10 +96,6 @@ class Executor:
             cache.assume(("refused", uid), Assumption(at, at + seconds, refused=(uid,)))
 
 
-def _nominees(decision: Decision) -> tuple[Pod, ...]:
-    return tuple(pod for each in decision.actions if isinstance(each, Nominate) for pod in each.pods)
-
-
 async def _attempted(action: Coroutine[Any, Any, None]) -> tuple[Outcome, Exception | None]:
     try:
         await action
@@ -129,6 +104,10 @@ async def _attempted(action: Coroutine[Any, Any, None]) -> tuple[Outcome, Except
     except Refused as cause:
         return Outcome.REFUSED, cause
     except ClusterError as cause:
+        return Outcome.FAILED, cause
+    except Exception as cause:
+        # A fault that one object brings out must not stop preemption for the rest.
+        log.exception("action_crashed")
         return Outcome.FAILED, cause
     return Outcome.DONE, None
 

@@ -24,9 +24,11 @@ class Message(NamedTuple):
 
 
 def about_preemptor(decision: Decision) -> Message | None:
-    """The same for alike pods. None where the scheduler is about to say more than podrank could."""
+    """The same for alike pods. None where the scheduler, or the next look, is about to say more."""
     reservation, plan = isinstance(decision.preemptors[0].subject, Reservation), decision.plan
     match decision.state:
+        case State.GANG_INCOMPLETE:
+            return None
         case State.HAS_ROOM:
             text = "There is room for it, or will be once those leaving have left."
             return Message("PreemptionNotNeeded", text, "Normal") if reservation else None

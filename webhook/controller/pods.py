@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,9 +17,10 @@ from webhook.controller.messages import about_preemptor
 from webhook.controller.pacing import paced
 from webhook.controller.queue import Queue
 from webhook.controller.reports import Reports
-from webhook.controller.unschedulable import Alike, Unschedulable
+from webhook.controller.unschedulable import PERIODIC_SECONDS, Alike, Unschedulable
 from webhook.model.index import Index
 from webhook.model.names import NEVER
+from webhook.model.namespace import Namespace
 from webhook.model.node import Node
 from webhook.model.pod import Pod
 from webhook.preemption import (
@@ -30,16 +31,18 @@ from webhook.preemption import (
     Decision,
     Demand,
     Simulation,
+    Snapshot,
     State,
     Steps,
     demand_of,
     reconcile_pods,
+    still_holds,
 )
 
 SETTLE_SECONDS = 0.25
 """Victims go in bursts, and a plan under way need not be checked after each."""
 GANG_SECONDS = 0.5
-"""After a gang's newest pod, for the rest to be created: some gangs state no size."""
+"""A gang's pods are turned down in a burst, and one look does for all of them."""
 LONG_PLAN_SECONDS = 0.1
 """Past this, other namespaces are served while a plan is worked out."""
 ROUND_SECONDS = 0.5
@@ -80,6 +83,7 @@ class PodController:
         self._start_afresh()
         cache.store.pods.subscribe(self._on_pod)
         cache.store.nodes.subscribe(self._on_node)
+        cache.store.namespaces.subscribe(self._on_namespace)
 
     async def serve(self) -> None:
         """Runs for as long as this replica leads. What it knew before that may be out of date."""
@@ -105,7 +109,7 @@ class PodController:
         self._queue, self._unschedulable = Queue(), Unschedulable()
         self._progress: dict[str, _Progress] = {}
         self._on: Index[Pod] = Index()
-        """The pods with progress, by their node."""
+        """The pods with progress, by their node. Those with none are under the empty name."""
         self._acting: set[str] = set()
         self._planning: set[str] = set()
         """The namespaces with a long plan under way."""
@@ -116,8 +120,8 @@ class PodController:
         if self._unschedulable and now >= self._next_round:
             await self._look_again()
         if (uid := self._queue.pop(now, self._planning)) is not None:
-            if demand := self._demand_of(uid):
-                await self._unless_long(demand.preemptors[0].pod.namespace, self._look_at(demand))
+            if pod := self._cache.pods.get(uid):
+                await self._unless_long(pod.namespace, self._take_turn(pod))
             await asyncio.sleep(0)
             return
         self._wake.clear()
@@ -137,6 +141,14 @@ class PodController:
         self._planning.add(namespace)
         (task := self._tasks.create_task(_surviving(look))).add_done_callback(finished)
         await asyncio.wait([task], timeout=LONG_PLAN_SECONDS)
+
+    async def _take_turn(self, pod: Pod) -> None:
+        try:
+            if demand := self._demand_of(pod.uid):
+                await self._look_at(demand)
+        except Exception:
+            self._queue.add(pod, time.monotonic() + PERIODIC_SECONDS)
+            raise
 
     def _serves(self, pod: Pod) -> bool:
         ranker = self._cache.ranker
@@ -162,44 +174,49 @@ class PodController:
             each for each in (cache.current(member.pod) for member in demand.preemptors) if self._serves(each)
         ]
         if any(each.uid in self._acting for each in pods):
+            self._queue.add(pod, time.monotonic() + GANG_SECONDS)
             return None
         return replace(demand, preemptors=[cache.preemptor(each) for each in pods])
 
-    def _reconcile(self, demand: Demand, among: Collection[str] | None = None) -> Steps[Decision]:
+    def _reconcile(
+        self, demand: Demand, among: Collection[str] | None = None
+    ) -> Steps[tuple[Decision, Snapshot]]:
         at, progress = self._now(), self._progress.get(demand.preemptors[0].pod.uid)
         snapshot = yield from self._cache.snapshot(at)
         given = Circumstances(
             self._cache.ranker.policy, self._breaker.paused_until, progress.room_since if progress else None
         )
-        return (yield from reconcile_pods(demand, Simulation.of(snapshot, at), given, among))
+        return (yield from reconcile_pods(demand, Simulation.of(snapshot, at), given, among)), snapshot
 
-    async def _look_at(self, demand: Demand, trusting: bool = True) -> Decision | None:
+    async def _look_at(self, demand: Demand, trusting: bool = True) -> None:
         """With `trusting`, the answer for alike pods is taken for this one's."""
         pods, key = [each.pod for each in demand.preemptors], _key_of(demand)
         for pod in pods:
             self._queue.remove(pod.uid)
         alike = self._unschedulable.find(pods[0].namespace, key)
-        if alike and trusting and not any(pod.nominated_node for pod in pods):
+        if alike and trusting and not any(pod.nominated_node or pod.recorded_plan for pod in pods):
             self._set_aside(replace(alike.decision, preemptors=tuple(demand.preemptors)), key)
-            return None
+            return
         began, tick, version = time.monotonic(), self.changes.tick, self._cache.assumptions.version
-        decision = await paced(self._reconcile(demand))
+        policy = self._cache.ranker.policy
+        decision, snapshot = await paced(self._reconcile(demand))
         seconds = time.monotonic() - began
         interrupted = version != self._cache.assumptions.version
         current = [self._cache.pods.get(pod.uid) for pod in pods]
-        if not all(pod and pod.waits for pod in current) or (
-            interrupted and not self._executor.still_holds(decision)
-        ):
+        outdated = (
+            policy is not self._cache.ranker.policy
+            or not all(pod and pod.waits for pod in current)
+            or (interrupted and not still_holds(decision, snapshot, self._cache, self._now()))
+        )
+        if outdated:
             for pod in pods:
                 self._queue.add(pod)
-            return None
-        if decision.state in _NO_PLAN:
+        elif decision.state in _NO_PLAN:
             self._set_aside(decision, key).looked_at(decision, tick, self._now(), wholly=True)
         else:
             self._follow(decision, seconds)
-        if not decision.actions:
+        if outdated or not decision.actions:
             self._queue.charge(pods[0].namespace, seconds, time.monotonic())
-        return decision
 
     def _set_aside(self, decision: Decision, key: bytes) -> Alike:
         uids = [each.pod.uid for each in decision.preemptors]
@@ -223,7 +240,7 @@ class PodController:
             node = nodes.get(pod.uid, pod.nominated_node)
             self._progress[pod.uid] = _Progress(node, decision.room_since, max(SETTLE_SECONDS, 10 * seconds))
             self._on.put(node, pod.uid, pod)
-            self._queue.add(pod, time.monotonic() + min(decision.until - now, 60))
+            self._queue.add(pod, time.monotonic() + min(decision.until - now, PERIODIC_SECONDS))
             if decision.state is State.HAS_ROOM and pod.uid in nodes:
                 # The scheduler is about to put it there, so lower pods must not count on that room.
                 nominee = replace(pod, nominated_node=node, recorded_plan=None)
@@ -267,22 +284,29 @@ class PodController:
         )
 
     async def _retry(self, alike: Alike, among: Collection[str] | None) -> None:
-        tick, demand = self.changes.tick, self._demand_of(next(iter(alike.uids)))
+        tick, demand = self.changes.tick, self._first_of(alike)
         if demand is None:
             return
         if among is not None and _key_of(demand) == alike.key:
-            decision = await paced(self._reconcile(demand, among))
+            decision, _ = await paced(self._reconcile(demand, among))
             if decision.state in _NO_PLAN:
                 alike.looked_at(decision, tick, self._now(), wholly=False)
                 return
-        overdue = self._now() >= alike.due
         while demand is not None:
             before = len(alike.uids)
             await self._look_at(demand, trusting=False)
             await asyncio.sleep(0)
-            demand = self._demand_of(next(iter(alike.uids))) if 0 < len(alike.uids) < before else None
-        if overdue and (message := about_preemptor(alike.decision)):
-            self._reports.repeat((self._cache.pods[uid] for uid in alike.uids), message)
+            demand = self._first_of(alike) if len(alike.uids) < before else None
+        if message := about_preemptor(alike.decision):
+            self._reports.repeat((self._cache.pods[uid] for uid in alike.to_tell_again(self._now())), message)
+
+    def _first_of(self, alike: Alike) -> Demand | None:
+        """Those before it that are no longer served are forgotten."""
+        while alike.uids:
+            uid = next(iter(alike.uids))
+            if (demand := self._demand_of(uid)) or uid in alike.uids:
+                return demand
+        return None
 
     def _release_room(self, uid: str) -> None:
         if (progress := self._progress.pop(uid, None)) is not None:
@@ -298,13 +322,22 @@ class PodController:
         self._reports.pod_left(uid)
 
     def _look_at_those_on(self, node: str) -> None:
-        for pod in self._on.on(node) if node else ():
+        self._look_soon(self._on.on(node) if node else ())
+
+    def _look_soon(self, pods: Iterable[Pod]) -> None:
+        for pod in pods:
             self._queue.add(pod, time.monotonic() + self._progress[pod.uid].rest)
             self._wake.set()
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
-        for node in filter(None, [new or old]):
+        if node := new or old:
             self._look_at_those_on(node.name)
+
+    def _on_namespace(self, _old: Namespace | None, new: Namespace | None) -> None:
+        """It may have opted in, or its watch may have trailed that of its pods."""
+        for pod in self._cache.store.pods.in_namespace(new.name) if new else ():
+            if not pod.node:
+                self._on_pod(None, pod)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         if self._tasks is None:
@@ -313,6 +346,12 @@ class PodController:
             if new and new.node and old.recorded_plan and old.nominated_node:
                 self._breaker.succeeded()
             self._forget(old.uid)
+            if old.membership and old.recorded_plan:
+                # Its gang's pods beyond the minimum have waited with it.
+                group = old.membership.group
+                self._look_soon(
+                    pod for pod in self._on.on("") if pod.membership and pod.membership.group == group
+                )
         for pod in filter(None, (old, new)):
             self._look_at_those_on(pod.node or pod.nominated_node)
         if (

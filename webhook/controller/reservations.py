@@ -18,6 +18,7 @@ from webhook.preemption import (
     concerns_us,
     holder_of,
     reconcile_reservations,
+    still_holds,
 )
 
 POLL_SECONDS = 0.1
@@ -55,9 +56,13 @@ async def serve_reservations(
                         reports.reservations_decided(())
                         await asyncio.sleep(5 * POLL_SECONDS)
                         continue
+                    policy = cache.ranker.policy
                     agenda = await paced(
                         reconcile_reservations(cache, now(), room_since, breaker.paused_until)
                     )
+                    if policy is not cache.ranker.policy:
+                        seen = None
+                        continue
                     interrupted, decisions = version != cache.assumptions.version, agenda.decisions
                     reports.reservations_decided(decisions)
                     room_since = {
@@ -65,7 +70,7 @@ async def serve_reservations(
                     }
                     due = min([due, *(began + each.until - now() for each in decisions)])
                     for decision in decisions:
-                        if interrupted and not executor.still_holds(decision):
+                        if interrupted and not still_holds(decision, agenda.made_on, cache, now()):
                             seen = None
                         else:
                             runner.run(decision.preemptors[0].pod.uid, decision)

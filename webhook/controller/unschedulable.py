@@ -9,7 +9,7 @@ from webhook.controller.changes import Changes
 from webhook.preemption import Decision, Reason
 
 PERIODIC_SECONDS = 60
-"""For what no event tells of, such as an assumption that expires. It also keeps their Events standing."""
+"""For what no event tells of, such as an assumption that expires. Their Events are kept up as often."""
 FEW_NODES = 200
 """Past this many changed nodes, trying all of them is no slower."""
 
@@ -24,6 +24,7 @@ class Alike:
     """When they were last looked at, by the clock of changes."""
     due: float
     minds_budgets: bool = False
+    told_at: float = -math.inf
     uids: dict[str, None] = field(default_factory=dict)
 
     @property
@@ -36,6 +37,13 @@ class Alike:
         blocked = decision.plan.blocked if decision.plan else {}
         self.minds_budgets |= Reason.DISRUPTION_BUDGET in blocked or Reason.GANG_MINIMUM in blocked
         self.tick, self.due = tick, min(self.due, decision.until)
+
+    def to_tell_again(self, now: float) -> list[str]:
+        """Only the first is ever looked at, and the others' Events would expire."""
+        if now < self.told_at + PERIODIC_SECONDS:
+            return []
+        self.told_at = now
+        return list(self.uids)
 
     def where_to_look(self, changes: Changes, now: float) -> Collection[str] | None:
         """None for everywhere."""

@@ -20,6 +20,7 @@ from webhook.preemption.preemptor import Preemptor, any_preemptor, overrides, po
 from webhook.preemption.questions import Judgement, demand_of, judge, plan
 from webhook.preemption.reasons import Reason
 from webhook.preemption.reconcile.carry_on import CLOSED, pods_to_evict
+from webhook.preemption.reconcile.conflicts import still_holds
 from webhook.preemption.reconcile.decision import (
     Action,
     Decision,
@@ -96,4 +97,5 @@ __all__ = [
     "reconcile_pods",
     "reconcile_reservations",
     "rest_of_gang",
+    "still_holds",
 ]

@@ -17,6 +17,7 @@ from webhook.preemption.cache.cache import Cache
 from webhook.preemption.cache.snapshot import Snapshot
 from webhook.preemption.filters import Needs
 from webhook.preemption.fruitless import Breaker, cool_down_seconds, is_excused
+from webhook.preemption.guards.slow_termination import OVERDUE_SECONDS
 from webhook.preemption.planner.lower_bounds import lower_bounds
 from webhook.preemption.planner.reprieve import reprieve
 from webhook.preemption.planner.score import free_score, score
@@ -124,14 +125,18 @@ class OfferReviewer:
         """The scheduler asks again only if the pod did not land. True if victims went for it all the same."""
         uid, pods = preemptor.pod.uid, self._cache.pods
         last = self._approvals.get(uid)
-        if (
-            last is None
-            or not last.victims
-            or any(each in pods and not pods[each].terminating for each in last.victims)
-        ):
+        if last is None or not last.victims:
+            return False
+        left = [pods[each] for each in last.victims if each in pods and not pods[each].finished]
+        if not all(pod.terminating for pod in left):
             return False
         if is_excused(preemptor, snapshot.nodes.get(last.node), last.at):
-            self._approvals[uid] = replace(last, victims=())
+            self._approvals[uid] = replace(last, victims=(), cools_down_until=0)
+            return False
+        if left:
+            # It is too early to tell, and too early for other victims.
+            overdue_at = max(pod.leaves_at or at for pod in left) + OVERDUE_SECONDS
+            self._approvals[uid] = replace(last, cools_down_until=overdue_at)
             return False
         count = last.fruitless_plans + 1
         self._approvals[uid] = _Approval(at, "", (), count, at + cool_down_seconds(count))

@@ -15,6 +15,7 @@ from webhook.preemption.victim import Victim
 class State(StrEnum):
     """Why a preemptor is still waiting."""
 
+    GANG_INCOMPLETE = "GangIncomplete"
     HAS_ROOM = "HasRoom"
     UNEXPLAINED = "Unexplained"
     PLANNED = "Planned"
@@ -102,3 +103,16 @@ class Decision(Record):
     cause: str = ""
     """Why the plan was cancelled, or is blocked."""
     fruitless: bool = False
+
+    @property
+    def nominees(self) -> tuple[Pod, ...]:
+        return tuple(pod for each in self.actions if isinstance(each, Nominate) for pod in each.pods)
+
+    @property
+    def victims(self) -> tuple[Victim, ...]:
+        """Those that its actions evict."""
+        return tuple(victim for each in self.actions if isinstance(each, Evict) for victim in each.victims)
+
+    @property
+    def overrides(self) -> bool:
+        return bool(self.preemptors) and all(each.overrides for each in self.preemptors)

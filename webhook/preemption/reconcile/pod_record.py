@@ -10,7 +10,6 @@ import msgspec
 
 from webhook.model.meta import Wire
 from webhook.model.pod import Pod
-from webhook.preemption.fruitless import cool_down_seconds
 
 
 class PodRecord(Wire, omit_defaults=True):
@@ -23,11 +22,8 @@ class PodRecord(Wire, omit_defaults=True):
     """The UIDs of pods and Reservations."""
     fruitless_plans: Annotated[int, msgspec.Meta(ge=0)] = 0
     ended: float | None = None
-    cools_down: bool = False
-
-    @property
-    def cool_down_ends(self) -> float:
-        return (self.ended or 0) + cool_down_seconds(self.fruitless_plans) if self.cools_down else 0
+    cool_down_ends: float = 0
+    """It outlasts any plan that only waits for room that is coming."""
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()

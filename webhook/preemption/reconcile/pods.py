@@ -14,7 +14,7 @@ from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
 from webhook.policy.schema import Policy
 from webhook.preemption.cache.snapshot import Snapshot
-from webhook.preemption.fruitless import BIND_SECONDS, is_excused
+from webhook.preemption.fruitless import BIND_SECONDS, cool_down_seconds, is_excused
 from webhook.preemption.guards.slow_termination import OVERDUE_SECONDS, is_stuck
 from webhook.preemption.planner.plan import Demand, Plan, plan_for
 from webhook.preemption.planner.simulation import Simulation
@@ -26,6 +26,8 @@ from webhook.preemption.victim import Victim
 
 UNEXPLAINED_SECONDS = 12
 """Past the scheduler's longest back-off, so it has had a look at room that podrank sees."""
+GANG_COMPLETE_SECONDS = 2
+"""A gang that states no size is taken to be whole this long after its newest pod's timestamp."""
 REFUSED_MEMBER_SECONDS = 300
 """How long to wait for the rest of a gang that is half gone, before turning to other victims."""
 
@@ -49,7 +51,19 @@ def reconcile_pods(
         return _cancelled(demand, under_way, simulation.at, "podrank is in Audit mode")
     if under_way:
         return (yield from _carry_on(demand, under_way, simulation, given))
+    if 0 < (wait := _complete_at(demand) - simulation.at) <= 2 * GANG_COMPLETE_SECONDS:
+        # A longer wait comes of an API server whose clock is ahead.
+        return Decision(tuple(demand.preemptors), State.GANG_INCOMPLETE, until=simulation.at + wait)
     return (yield from _begin(demand, records, simulation, given, among))
+
+
+def _complete_at(demand: Demand) -> float:
+    """Evicting for the first few pods of a gang is in vain if the rest then find no room."""
+    pods = [each.pod for each in demand.preemptors]
+    memberships = [pod.membership for pod in pods if pod.membership]
+    if not any(each.all_members for each in memberships) or any(each.minimum for each in memberships):
+        return -math.inf
+    return max(pod.scheduled_at or 0 for pod in pods) + GANG_COMPLETE_SECONDS
 
 
 def _begin(
@@ -79,10 +93,11 @@ def _begin(
         return Decision(who, State.UNEXPLAINED, plan, room_since=since)
     if plan.evictions and at < given.paused_until:
         return Decision(who, State.PAUSED, until=given.paused_until)
-    if plan.evictions and at < (until := max((each.cool_down_ends for each in earlier.values()), default=0)):
-        return Decision(who, State.COOLING_DOWN, until=until)
+    cool_down_ends = max((each.cool_down_ends for each in earlier.values()), default=0)
+    if plan.evictions and at < cool_down_ends:
+        return Decision(who, State.COOLING_DOWN, until=cool_down_ends)
     fruitless_plans = max((each.fruitless_plans for each in earlier.values()), default=0)
-    nominate = Nominate(_nominated(plan, PodRecord(1, "", at, (), fruitless_plans)))
+    nominate = Nominate(_nominated(plan, PodRecord(1, "", at, (), fruitless_plans, None, cool_down_ends)))
     steps = (
         each
         for each in removal(plan.evictions, who[0].pod.uid, simulation.snapshot)
@@ -175,7 +190,10 @@ def _waits_for_a_sibling(demand: Demand, simulation: Simulation) -> bool:
     pod, snapshot = demand.preemptors[0].pod, simulation.snapshot
     return bool(pod.placement.spread) and any(
         nominee.pod.namespace == pod.namespace
-        and any(each.going for each in snapshot.nodes[nominee.node].pods)
+        and nominee.uid != pod.uid
+        and any(
+            each.going and not is_stuck(each, simulation.at) for each in snapshot.nodes[nominee.node].pods
+        )
         for nominee in snapshot.nominations.values()
     )
 
@@ -186,7 +204,8 @@ def _cancelled(
     def cleared(pod: Pod) -> Pod:
         record = records[pod.uid]
         count = record.fruitless_plans + fruitless
-        ended = replace(record, victims=(), fruitless_plans=count, ended=at, cools_down=fruitless)
+        cool_down_ends = at + cool_down_seconds(count) if fruitless else record.cool_down_ends
+        ended = replace(record, victims=(), fruitless_plans=count, ended=at, cool_down_ends=cool_down_ends)
         return replace(pod, nominated_node="", recorded_plan=ended.encode())
 
     pods = tuple(cleared(each.pod) for each in demand.preemptors if each.pod.uid in records)

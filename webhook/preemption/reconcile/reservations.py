@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from webhook.model.meta import Record
 from webhook.model.reservation import Reservation
 from webhook.preemption.cache.cache import Cache
+from webhook.preemption.cache.snapshot import Snapshot
 from webhook.preemption.planner.simulation import Simulation
 from webhook.preemption.preemptor import Preemptor
 from webhook.preemption.reconcile.carry_on import (
@@ -27,6 +28,7 @@ class Agenda(Record):
     """Most important first."""
     leftovers: tuple[Label | Hold, ...]
     """Takes off the marks and taints that no plan needs."""
+    made_on: Snapshot
 
 
 def concerns_us(reservation: Reservation) -> bool:
@@ -46,7 +48,8 @@ def reconcile_reservations(
     cache: Cache, at: float, room_since: Mapping[str, float], paused_until: float = 0
 ) -> Steps[Agenda]:
     """`room_since` is from the last decisions, by UID."""
-    simulation = Simulation.of((yield from cache.snapshot(at)), at)
+    snapshot = yield from cache.snapshot(at)
+    simulation = Simulation.of(snapshot, at)
     policy, reservations = cache.ranker.policy, list(cache.store.reservations)
     action = "Report" if policy.audits else policy.reservations.action
     waiting = [cache.preemptor(each) for each in reservations if each.can_preempt and is_waiting(each, at)]
@@ -80,7 +83,7 @@ def reconcile_reservations(
         *filter(None, (marks(each, None) for each in spared)),
         *(Hold(name, None) for name in tainted if name not in holders),
     ]
-    return Agenda(tuple(decisions), tuple(leftovers))
+    return Agenda(tuple(decisions), tuple(leftovers), snapshot)
 
 
 def _serving_order(preemptor: Preemptor) -> tuple[int, bool, float, str]:
