@@ -79,6 +79,17 @@ def test_guarded_pods_survive_and_the_preemptor_is_told_why(stage, guarded, form
     assert stage.evicted(*(victim for victim, _ in guarded.values())) == set()
 
 
+def test_a_refusal_clears_a_stale_nomination(stage, kube, new_namespace):
+    namespace = new_namespace()
+    victim = stage.occupy("guarded", namespace, labels=PROTECTED)
+    preemptor = stage.preemptor("preemptor", namespace)
+    kube.patch_status(preemptor, {"nominatedNodeName": victim["spec"]["nodeName"]})
+    stage.start_sidecar()
+    stage.start_scheduler()
+    wait_for(lambda: "nominatedNodeName" not in kube.get(preemptor)["status"], "the nomination to be cleared")
+    assert stage.evicted(victim) == set()
+
+
 def test_without_the_extender_they_are_evicted(stage, guarded):
     stage.start_scheduler(extender=False)
     for victim, preemptor in guarded.values():
