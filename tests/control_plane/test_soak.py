@@ -186,8 +186,9 @@ def test_no_eviction_is_wrongful_or_fruitless_and_nobody_with_a_plan_is_left_wai
             settled, "every plan to end", timeout=SETTLE_SECONDS, interval=1, ignore=(AssertionError,)
         )
 
+    (timeline := control_plane.directory / "timeline.txt").write_text("\n".join(final.timeline))
     outcomes = final.outcomes()
     print(f"Seed {SEED}, {SECONDS:g} s, evictions by outcome: {dict(Counter(each for _, each in outcomes))}")
-    assert final.wrongful == []
-    assert [victim for victim, outcome in outcomes if outcome == "fruitless"] == []
+    assert final.wrongful == [], timeline
+    assert [victim for victim, outcome in outcomes if outcome == "fruitless"] == [], timeline
     assert sum(outcome == "bound" for _, outcome in outcomes) >= 10

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import combinations
 
 LAG_SECONDS = 5
@@ -53,8 +53,14 @@ class Seen:
         self.ready = "Ready" in conditions
         since = conditions.get("PodScheduled", {}).get("lastTransitionTime")
         self.scheduled_at = datetime.fromisoformat(since).timestamp() if since else at
-        self.leaving = change == "DELETED" or "deletionTimestamp" in metadata
+        self.gone = change == "DELETED"
+        self.leaving = self.gone or "deletionTimestamp" in metadata
         self.live = not self.leaving and status.get("phase") not in ("Succeeded", "Failed")
+
+    def __str__(self):
+        state = "gone" if self.gone else "leaving" if self.leaving else "live" if self.live else "finished"
+        place = f"on {self.node}" if self.node else f"nominated to {self.nominated}"
+        return f"{self.name} ({self.app}, {self.cpu} CPU, priority {self.priority}) {state}, {place}"
 
 
 @dataclass(eq=False)
@@ -70,6 +76,7 @@ class Audit:
     def __init__(self, facts, changes):
         self.facts, self.pods = facts, {}
         self.wrongful, self.evictions, self._left_at = [], [], {}
+        self.timeline = []
         self._standing, self._lost, self._broken_gangs, self._gang_nodes = {}, [], [], {}
         for change in changes:
             self._see(Seen(*change))
@@ -101,6 +108,8 @@ class Audit:
 
     def _see(self, pod):
         before = self.pods.get(pod.uid)
+        if str(pod) != str(before):
+            self.timeline.append(f"{datetime.fromtimestamp(pod.at, UTC):%T.%f} {pod}")
         ends = before and before.live and before.node and not pod.live
         if ends:
             self._left_at[pod.uid] = pod.at
