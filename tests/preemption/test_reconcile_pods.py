@@ -89,6 +89,13 @@ def test_room_lost_through_no_fault_of_the_schedulers_leads_to_a_new_plan_at_onc
     assert world.settle("p") == ["clear p", "nominate p n2", "evict other"]
 
 
+def test_a_pod_that_slips_into_free_room_costs_one_more_victim_and_no_wait():
+    world = World(waiting("p", cpu=2), running("low"), nodes=(2,))
+    assert world.settle("p") == ["nominate p n1", "evict low"]
+    world.put(running("quick"))
+    assert world.settle("p") == ["clear p", "nominate p n1", "evict quick"]
+
+
 def test_each_fruitless_plan_doubles_the_wait():
     world = World(waiting("p"), running("v0"), nodes=(1,))
     for number in range(3):

@@ -7,6 +7,8 @@ from itertools import combinations
 
 LAG_SECONDS = 5
 """For how long a pod lost with its node may still count towards a budget or a gang."""
+IN_FLIGHT_SECONDS = 1
+"""For how long an eviction may still arrive after its preemptor has found other room."""
 SPREAD = "spread"
 """The `app` whose pods keep within one of each other across zones."""
 
@@ -67,7 +69,8 @@ class Seen:
 class Nomination:
     preemptor: Seen
     outcome: str = ""
-    """Empty while it stands, and then "bound" or "cleared"."""
+    """How it last ended: "bound" or "cleared"."""
+    ended_at: float = 0
     excuse: str = ""
     """What happened meanwhile that no plan could have foreseen."""
 
@@ -76,7 +79,7 @@ class Audit:
     def __init__(self, facts, changes):
         self.facts, self.pods = facts, {}
         self.wrongful, self.evictions, self._left_at = [], [], {}
-        self.timeline = []
+        self.timeline, self._ended = [], {}
         self._standing, self._lost, self._broken_gangs, self._gang_nodes = {}, [], [], {}
         for change in changes:
             self._see(Seen(*change))
@@ -97,6 +100,8 @@ class Audit:
         return [pod.name for pod in waiting if any(self._has_plan(pod, node, now) for node in nodes)]
 
     def _outcome(self, causes):
+        if not causes:
+            return "its preemptor had just been bound"
         if any(each.outcome == "bound" for each in causes):
             return "bound"
         if any(each.preemptor.nominated in self.facts.lost_nodes for each in causes):
@@ -126,9 +131,17 @@ class Audit:
             if pod.app == each.preemptor.app == SPREAD and (ends or (arrives and pod.node)):
                 each.excuse = "the spread changed"
         if (own := self._standing.get(pod.uid)) and own.preemptor.nominated != pod.nominated:
-            self._standing.pop(pod.uid).outcome = "bound" if pod.node else "cleared"
+            own.outcome, own.ended_at = "bound" if pod.node else "cleared", pod.at
+            self._ended[pod.uid] = self._standing.pop(pod.uid)
+        elif (own := self._ended.get(pod.uid)) and pod.node and pod.at - own.ended_at < LAG_SECONDS:
+            own.outcome = "bound"
         if pod.nominated and pod.uid not in self._standing:
-            self._standing[pod.uid] = Nomination(pod)
+            # One that is renewed at once on the same node carries on with the victims that it had.
+            last = self._ended.pop(pod.uid, None)
+            renewed = (
+                last and last.preemptor.nominated == pod.nominated and pod.at - last.ended_at < LAG_SECONDS
+            )
+            self._standing[pod.uid] = last if renewed else Nomination(pod)
         if pod.gang and pod.node:
             self._gang_nodes.setdefault(pod.gang, set()).add(pod.node)
         self.pods[pod.uid] = pod
@@ -142,8 +155,15 @@ class Audit:
             if each.preemptor.nominated in nodes and each.preemptor.may_preempt
             if each.preemptor.priority > victim.priority
         ]
+        overtaken = any(
+            each.preemptor.nominated in nodes
+            and each.preemptor.priority > victim.priority
+            and each.outcome == "bound"
+            and at - each.ended_at < IN_FLIGHT_SECONDS
+            for each in self._ended.values()
+        )
         self.evictions.append((victim, causes))
-        if not causes:
+        if not (causes or overtaken):
             self.wrongful.append(f"{victim.name} went with no higher preemptor nominated to {victim.node}")
         if guard := self._guard_of(victim, at):
             self.wrongful.append(f"{victim.name} went though {guard}")

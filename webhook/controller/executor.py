@@ -57,10 +57,14 @@ class Executor:
         key, at, policy = object(), self._now(), self._cache.ranker.policy
         evicted = tuple(pod.uid for pod in pods_to_evict(decision.victims))
         self._cache.assume(key, Assumption(at, at + ASSUMED_SECONDS, evicted, decision.nominees))
-        client = self._client.objecting(
-            lambda: None if self._cache.ranker.policy is policy else "the policy has changed"
-        )
-        return self._carry_out(decision, client, key)
+        pods = [each.subject.uid for each in decision.preemptors if isinstance(each.subject, Pod)]
+
+        def objection() -> str | None:
+            if pods and not any(pod and pod.waits for pod in map(self._cache.pods.get, pods)):
+                return "the preemptor no longer waits for a node"
+            return None if self._cache.ranker.policy is policy else "the policy has changed"
+
+        return self._carry_out(decision, self._client.objecting(objection), key)
 
     async def _carry_out(self, decision: Decision, client: Client, key: object) -> Outcome:
         evictor = Evictor(client, self._cache, decision.overrides, partial(self._on_evicted, decision))

@@ -157,7 +157,9 @@ def _carry_on(
             return _cancelled(demand, records, at, "its victims may no longer go, or are no longer enough")
         pods = (each for each in who if each.pod.uid in nodes)
         excused = any(is_excused(each, snapshot.nodes.get(nodes[each.pod.uid]), first.began) for each in pods)
-        return _cancelled(demand, records, at, "the room was lost", fruitless=bool(uids) and not excused)
+        # Until a victim has gone, what was taken was free before the plan. The next plan can count on them.
+        fruitless = len(going) < len(uids) and not excused
+        return _cancelled(demand, records, at, "the room was lost", fruitless=fruitless)
 
     actions: tuple[Action, ...] = ()
     if unnominated := [each for each in plan.nominations if each.preemptor.pod.nominated_node != each.node]:
