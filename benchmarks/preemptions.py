@@ -168,4 +168,6 @@ def wait_until_seen(sidecar: Podrank, pod: Manifest) -> None:
 @contextmanager
 def replayed_sidecar(run: Run, cluster: Cluster) -> Iterator[tuple[Podrank, Replay]]:
     with replaying(run, cluster) as replay, run.podrank("decide", kubeconfig=replay.kubeconfig) as sidecar:
+        # After a long list the cache is stale until its first watch has caught up.
+        wait_until_seen(sidecar, cluster.replica(0).ref)
         yield sidecar, replay

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from benchmarks.cluster import LARGE
 from benchmarks.machine import cpu_seconds, peak_megabytes
-from benchmarks.preemptions import Examiner, replayed_sidecar
+from benchmarks.preemptions import Examiner, replayed_sidecar, wait_until_seen
 from benchmarks.results import Row
 from benchmarks.run import Run, require
 
@@ -27,6 +27,7 @@ def measure(run: Run) -> Iterator[Row]:
             examiner.plan_pod(sidecar, number)
         examiner.plan_gang(sidecar)
         replay.force_relist()
+        wait_until_seen(sidecar, cluster.replica(0).ref)
         examiner.plan_pod(sidecar, 20)
         cached = sidecar.metric("podrank_cache_objects", resource="pods")
         require(cached == pods + cluster.size.waiting_gang, f"the sidecar holds {cached:.0f} pods")
