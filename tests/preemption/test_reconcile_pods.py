@@ -286,12 +286,43 @@ def test_a_gang_that_was_half_nominated_evicts_nobody_until_all_are():
     assert world.settle("x") == ["nominate y n2", "evict old-1", "evict old-2", "evict old-3"]
 
 
-def test_the_rest_of_a_marked_gang_goes_but_not_its_replacements():
+@pytest.mark.parametrize(
+    ("more", "going"),
+    [
+        pytest.param(
+            [waiting("old-4", labels=gang("old"))], {"old-1", "old-2"}, id="but not its replacements"
+        ),
+        pytest.param([], None, id="unless it is whole again"),
+    ],
+)
+def test_the_rest_of_a_marked_gang_goes(more, going):
     world = two_gangs()
-    world["old-1"]["status"]["conditions"].append(
-        {"type": GANG_CONDITION, "status": "True", "lastTransitionTime": ago(3600)}
-    )
-    world.put(running("old-3", node="n3", age=1, labels=gang("old")))
+    mark = {"type": GANG_CONDITION, "status": "True", "lastTransitionTime": ago(3600)}
+    world["old-1"]["status"]["conditions"].append(mark)
+    world.put(running("old-3", node="n3", age=1, labels=gang("old")), *more)
     cache = world.cache()
     rest = rest_of_gang(cache.gang(cache.pods["old-1"].membership.group), cache)
-    assert {pod.uid for pod in pods_to_evict(rest.victims)} == {"old-1", "old-2"}
+    assert (rest and {pod.uid for pod in pods_to_evict(rest.victims)}) == going
+
+
+def test_a_volume_that_is_slow_to_make_does_not_make_a_plan_fruitless():
+    annotations = {"volume.kubernetes.io/selected-node": "n1"}
+    storage = {
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": {"name": "slow"},
+        "provisioner": "disk",
+        "volumeBindingMode": "WaitForFirstConsumer",
+    }
+    claim = {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": "data", "namespace": "default", "annotations": annotations},
+        "spec": {"storageClassName": "slow"},
+    }
+    pod = recorded()
+    pod["spec"]["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    world = World(pod, storage, claim, nodes=(1,))
+    assert world.settle("p") == []
+    world.at += 599
+    assert world.settle("p") == []

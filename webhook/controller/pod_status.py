@@ -31,8 +31,10 @@ async def patch_status(client: Client, pod: Pod, status: dict[str, object]) -> b
             patch = {"metadata": {"uid": pod.uid}, "status": status}
             return await api.strategic_patch(object_path(PODS, pod.namespace, pod.name, "status"), patch)
     except ClusterError as error:
-        # 422: the UID is another's, or the pod has been bound and takes no nomination.
-        if error.status in (404, 422):
+        # A 422 on these fields: the UID is another's, or the pod has been bound and takes no nomination.
+        if error.status == 404 or any(
+            field in str(error) for field in ("metadata.uid", "status.nominatedNodeName")
+        ):
             raise PodGone(str(error)) from error
         raise
 

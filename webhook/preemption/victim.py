@@ -46,8 +46,8 @@ class Victim(Record):
     terminating: bool = False
     leaves_at: float | None = None
     """When it is due to have gone, if it is terminating or is assumed to be evicted."""
-    refused: bool = False
-    """The API server lately refused to evict it."""
+    refused_until: float | None = None
+    """Set for a while after the API server has refused to evict it."""
     disruptions: tuple[BudgetKey, ...] = ()
     """The budgets that may refuse its eviction, once for each pod that they would lose. Gangs come first."""
     budgets: tuple[BudgetKey, ...] = ()

@@ -53,7 +53,7 @@ def pod_victim(
         rank.names_own_class,
         terminating=pod.terminating,
         leaves_at=leaves_at,
-        refused=pod.uid in assumptions.refused,
+        refused_until=assumptions.refused[pod.uid][0].until if pod.uid in assumptions.refused else None,
         disruptions=tuple(disruptions),
         budgets=covering,
         gang=whole,

@@ -13,7 +13,10 @@ class EvictionRefused(PermanentGuard):
     overridable = False
 
     def covers(self, victim: Victim) -> bool:
-        return victim.refused
+        return victim.refused_until is not None
+
+    def lapses_at(self, victim: Victim) -> float:
+        return victim.refused_until or 0
 
     def explain(self, preemptor: Preemptor, victim: Victim, at: float) -> str:
         return f"The API server lately refused to evict {victim.subject.ref}; podrank's log has its words."

@@ -12,6 +12,9 @@ def rest_of_gang(gang: Gang, cache: Cache) -> Evict | None:
     up_to = max((pod.gang_evicted_up_to for pod in running if pod.gang_evicted_up_to), default=None)
     if up_to is None or cache.ranker.policy.audits:
         return None
+    replaced = any((pod.scheduled_at or 0) > up_to for pod in running)
+    if replaced and not (gang.waiting or gang.below_minimum):
+        return None  # It is whole again, so evicting the rest would only break it anew.
     members = [cache.victim(pod) for pod in running if (pod.scheduled_at or 0) <= up_to]
     # The mark is in a pod's status, so it counts only for pods that the policy lets go as a gang.
     members = [each for each in members if each.gang == gang.key]

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
+from webhook.model.kinds import CLAIMS
 from webhook.model.meta import Record
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
@@ -28,6 +29,8 @@ UNEXPLAINED_SECONDS = 12
 """Past the scheduler's longest back-off, so it has had a look at room that podrank sees."""
 GANG_COMPLETE_SECONDS = 2
 """A gang that states no size is taken to be whole this long after its newest pod's timestamp."""
+PROVISION_SECONDS = 600
+"""As long as kube-scheduler waits for a volume."""
 REFUSED_MEMBER_SECONDS = 300
 """How long to wait for the rest of a gang that is half gone, before turning to other victims."""
 
@@ -173,13 +176,24 @@ def _carry_on(
         due = [each.leaves_at for each in (*going, *plan.victims) if each.leaves_at is not None]
         return replace(decision, until=min(due, default=at) + OVERDUE_SECONDS + 1)
     since = at if given.room_since is None else given.room_since
-    if at >= since + BIND_SECONDS:
+    patience = (
+        PROVISION_SECONDS if any(_awaits_a_volume(each.pod, snapshot) for each in who) else BIND_SECONDS
+    )
+    if at >= since + patience:
         return _cancelled(demand, records, at, "the scheduler did not use the room", fruitless=bool(uids))
-    return replace(decision, until=since + BIND_SECONDS, room_since=since)
+    return replace(decision, until=since + patience, room_since=since)
+
+
+def _awaits_a_volume(pod: Pod, snapshot: Snapshot) -> bool:
+    """The scheduler has chosen its node, and binds it once the volume is made."""
+    claims = (
+        snapshot.get(CLAIMS, name, pod.namespace) for name in (pod.volumes.all_claims if pod.volumes else ())
+    )
+    return any(claim and claim.selected_node and not claim.bound for claim in claims)
 
 
 def _is_refused_member(victim: Victim, snapshot: Snapshot) -> bool:
-    gang = snapshot.gangs.get(victim.gang) if victim.refused and victim.gang else None
+    gang = snapshot.gangs.get(victim.gang) if victim.refused_until and victim.gang else None
     return gang is not None and any(pod.gang_evicted_up_to for pod in gang.members)
 
 

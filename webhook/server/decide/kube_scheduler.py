@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from itertools import chain
 
 import msgspec
 import structlog
@@ -126,7 +127,7 @@ class KubeSchedulerExtender:
                 await paced(sidecar.cache.refresh(sidecar.now()))
         # Nothing awaits from here on: no event or other call can come between an answer and its assumption.
         work = Work(steps)
-        for _ in work:
+        for _ in chain([None], work):
             if time.monotonic() >= deadline:
                 raise Failure(503, f"no answer within {sidecar.limits.extender_seconds} s")
         answer = work.result
