@@ -339,7 +339,7 @@ spec:
               app.kubernetes.io/component: webhook
       containers:
         - name: webhook
-          image: "podrank:0.1.0"
+          image: "podrank:0.2.0"
           imagePullPolicy: IfNotPresent
           ports:
             - {name: webhook, containerPort: 10250}
@@ -456,7 +456,7 @@ spec:
               app.kubernetes.io/component: decide
       containers:
         - name: decide
-          image: "podrank:0.1.0"
+          image: "podrank:0.2.0"
           imagePullPolicy: IfNotPresent
           ports:
             - {name: decide, containerPort: 8444}
