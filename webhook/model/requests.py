@@ -67,8 +67,10 @@ def _while_resizing(container: Container, status: ContainerStatus | None, infeas
     if status is None or status.resources is None:
         return _requested(container.resources)
     held = {} if infeasible else _requested(container.resources)
-    raise_to(held, parse_resources(status.resources.requests))
-    raise_to(held, parse_resources(status.allocated_resources))
+    counted = None if infeasible or container.resources is None else container.resources.requests
+    for reported in (status.resources.requests, status.allocated_resources):
+        if reported != counted:  # they differ only during a resize
+            raise_to(held, parse_resources(reported))
     return held
 
 
