@@ -32,6 +32,8 @@ class ApiProxy:
         self.last_write: int | None = None
         """The length of `writes` at which the client is cut off, before it has that write's answer."""
         self.on_cut_off: Callable[[], object] = lambda: None
+        self.before_write: Callable[[], object] = lambda: None
+        """Runs in a thread of its own, while the write is held back."""
         self.timeouts: list[Literal["before", "after"]] = []
         """The next evictions get a 504, each before or after the API server has carried it out."""
         self.port = free_port()
@@ -74,6 +76,7 @@ class ApiProxy:
                 return web.Response(status=503)
             self.writes.append(f"{request.method} {request.path}")
             is_last = len(self.writes) == self.last_write
+            await asyncio.to_thread(self.before_write)
             if self.timeouts and request.url.name == "eviction":
                 timeout = self.timeouts.pop(0)
         if timeout == "before":

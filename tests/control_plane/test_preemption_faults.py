@@ -9,7 +9,7 @@ from sandbox.api_proxy import ApiProxy
 from sandbox.cluster import Cluster
 from sandbox.waiting import wait_for
 from tests.support.history import name_of
-from tests.support.preempting import Scene, on
+from tests.support.preempting import PROTECTED, Scene, on
 
 CARELESS = "careless-scheduler"
 FRUITLESS_IN_A_ROW = 10
@@ -40,7 +40,7 @@ def assert_landed_for_two_evictions(scene, preemptor):
     assert scene.nominated() == set()
 
 
-def start_doomed_leader(scene, last_write):
+def start_proxied_leader(scene, last_write=None):
     proxy = scene.enter_context(ApiProxy(scene.cluster.control_plane))
     leader = scene.start_leader(proxy.port)
     proxy.last_write, proxy.on_cut_off = last_write, leader.popen.kill
@@ -51,7 +51,7 @@ def test_killing_the_leader_after_each_write_in_turn_costs_nothing(cluster):
     for last_write in range(1, MOST_WRITES):
         with Scene(cluster) as scene:
             fill_two_nodes(scene)
-            leader, proxy = start_doomed_leader(scene, last_write)
+            leader, proxy = start_proxied_leader(scene, last_write)
             preemptor = scene.preemptor("preemptor", cpu=2)
             wait_for(lambda: leader.popen.poll() or scene.node_of(preemptor), "the write")  # noqa: B023
             print(*proxy.writes, sep="\n")
@@ -70,7 +70,7 @@ def test_an_eviction_that_times_out_is_retried_or_reported(cluster, timeout):
     with Scene(cluster) as scene:
         victims = {name: scene.occupy(name, scene.node(name)) for name in ("left", "right")}
         scene.wait_until_running()
-        leader, proxy = start_doomed_leader(scene, last_write=None)
+        leader, proxy = start_proxied_leader(scene)
         proxy.timeouts = [timeout]
 
         node = scene.wait_until_bound(scene.preemptor("preemptor"))
@@ -79,11 +79,29 @@ def test_an_eviction_that_times_out_is_retried_or_reported(cluster, timeout):
         assert (scene.evicted(), leader.metric("podrank_evictions_total"), proxy.timeouts) == ({node}, 1, [])
 
 
+def test_nobody_is_evicted_if_free_room_is_taken_just_before_the_nomination(cluster):
+    def slip_in():
+        proxy.before_write = lambda: None
+        known = leader.metric("podrank_cache_objects", resource="pods")
+        scene.occupy("quick", "half-full", labels=PROTECTED)
+        wait_for(lambda: leader.metric("podrank_cache_objects", resource="pods") > known, "the cache")
+
+    with Scene(cluster) as scene:
+        scene.occupy("low", scene.node("half-full", cpu=2))
+        scene.wait_until_running()
+        leader, proxy = start_proxied_leader(scene)
+        proxy.before_write = slip_in
+
+        scene.wait_until_told(scene.preemptor("preemptor", cpu=2), "PreemptionRefused")
+
+        assert (scene.evicted(), scene.nominated()) == (set(), set())
+
+
 def test_a_standby_takes_over_by_itself_and_clears_a_nomination_whose_node_has_gone(cluster):
     with Scene(cluster) as scene:
         fill_two_nodes(scene)
         scene.occupy("stranded", scene.node("doomed"))
-        leader, _ = start_doomed_leader(scene, last_write=None)
+        leader, _ = start_proxied_leader(scene)
         scene.start_sidecar()
         cluster.kubelet.stops_in = lambda: 600
         scene.preemptor("unlucky", **on("doomed"))

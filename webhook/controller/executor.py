@@ -64,14 +64,23 @@ class Executor:
                 return "the preemptor no longer waits for a node"
             return None if self._cache.ranker.policy is policy else "the policy has changed"
 
-        return self._carry_out(decision, self._client.objecting(objection), key)
+        return self._carry_out(decision, self._client.objecting(objection), key, self._neighbours(decision))
 
-    async def _carry_out(self, decision: Decision, client: Client, key: object) -> Outcome:
+    def _neighbours(self, decision: Decision) -> set[str]:
+        """The UIDs of the pods on the nodes that it nominates."""
+        nodes = {pod.nominated_node for pod in decision.nominees if pod.nominated_node}
+        return {pod.uid for node in nodes for pod in self._cache.pods_on(node)}
+
+    async def _carry_out(self, decision: Decision, client: Client, key: object, counted: set[str]) -> Outcome:
         evictor = Evictor(client, self._cache, decision.overrides, partial(self._on_evicted, decision))
         nominated: list[Pod] = []
         outcome = Outcome.DONE
         try:
             for action in decision.actions:
+                # Until the scheduler saw the nomination, it could fill free room that the plan counts on.
+                if isinstance(action, Evict) and not self._neighbours(decision) <= counted:
+                    outcome = Outcome.OUTDATED
+                    break
                 outcome, cause = await _attempted(_take(action, decision, client, evictor, nominated))
                 self._reports.acted(decision, action, outcome, cause)
                 if outcome is not Outcome.DONE:

@@ -137,6 +137,9 @@ class Cache:
         unknown = frozenset(kind for kind in kinds.ALL_KINDS if not self.store.table(kind).known)
         return replace(self._snapshot, table=self._table.share(), unknown_kinds=unknown)
 
+    def pods_on(self, node: str) -> Iterable[Pod]:
+        return self._on_node.get(node, ())
+
     def crowded_budgets(self) -> list[Budget]:
         """One from each namespace where a pod has more than podrank evaluates."""
         return list(self._budgets.crowded.values())
