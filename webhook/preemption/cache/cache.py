@@ -138,7 +138,8 @@ class Cache:
         return replace(self._snapshot, table=self._table.share(), unknown_kinds=unknown)
 
     def pods_on(self, node: str) -> Iterable[Pod]:
-        return self._on_node.get(node, ())
+        """Bound to it, not merely nominated."""
+        return (pod for pod in self._on_node.get(node, ()) if pod.node)
 
     def crowded_budgets(self) -> list[Budget]:
         """One from each namespace where a pod has more than podrank evaluates."""
