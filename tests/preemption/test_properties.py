@@ -19,6 +19,8 @@ from tests.support.clusters import NOW, cluster_of, placements, plan_for, reason
 SEEDS = int(os.environ.get("SEEDS", "300"))
 ALONE = [mixes.filtered, mixes.guarded, mixes.among_gangs, mixes.reserved, mixes.reserving]
 GROUPS = [mixes.group, mixes.small_group]
+ONCE_FAILED = {mixes.group: (949, 1357)}
+"""Rare cases from longer runs. Here, the user of a ReadWriteOncePod claim was reprieved on another node."""
 ALLOWING = {"LowerPriority", "Terminating"}
 
 
@@ -66,7 +68,7 @@ def case_of(seed, draft):
 
 @cache
 def cases(mix):
-    return [case_of(seed, mix(seed)) for seed in range(SEEDS)]
+    return [case_of(seed, mix(seed)) for seed in (*range(SEEDS), *ONCE_FAILED.get(mix, ()))]
 
 
 def plans(mix):
