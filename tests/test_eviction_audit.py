@@ -1,5 +1,7 @@
 """The soak's checker finds each kind of fault that it is trusted to find."""
 
+from dataclasses import replace
+
 import pytest
 
 from sandbox import objects
@@ -61,6 +63,13 @@ def test_a_gang_goes_whole_or_not_at_all():
 @pytest.mark.parametrize(("priority", "outcome"), [(5, "fruitless"), (6, "a higher pod took the room")])
 def test_lost_room_is_fruitless_unless_a_higher_pod_took_it(priority, outcome):
     assert preemption(victim("other", priority=priority), preemptor()).outcomes() == [("victim", outcome)]
+
+
+def test_a_node_that_is_lost_afterwards_is_no_excuse():
+    changes = [victim(), preemptor("node-1"), victim(change="DELETED"), preemptor()]
+    assert Audit(replace(FACTS, lost_nodes={"node-1": NOW + 1}), changes).outcomes() == [
+        ("victim", "fruitless")
+    ]
 
 
 @pytest.mark.parametrize(("labels", "waiting"), [({}, ["preemptor"]), ({"app": "web"}, [])])

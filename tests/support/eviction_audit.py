@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import combinations
+from math import inf
 
 LAG_SECONDS = 5
 """For how long a pod lost with its node may still count towards a budget or a gang."""
@@ -104,7 +105,7 @@ class Audit:
             return "its preemptor had just been bound"
         if any(each.outcome == "bound" for each in causes):
             return "bound"
-        if any(each.preemptor.nominated in self.facts.lost_nodes for each in causes):
+        if any(self.facts.lost_nodes.get(each.preemptor.nominated, inf) < each.ended_at for each in causes):
             return "its node was lost"
         return next((each.excuse for each in causes if each.excuse), "fruitless")
 
@@ -118,7 +119,7 @@ class Audit:
         ends = before and before.live and before.node and not pod.live
         if ends:
             self._left_at[pod.uid] = pod.at
-            if pod.at >= self.facts.lost_nodes.get(pod.node, float("inf")):
+            if pod.at >= self.facts.lost_nodes.get(pod.node, inf):
                 self._lost.append(before)
             elif pod.leaving:
                 self._judge(before, pod.at)
@@ -185,7 +186,7 @@ class Audit:
 
     def _spare(self, app, pods):
         if app not in self.facts.budgets:
-            return float("inf")
+            return inf
         return sum(pod.ready and pod.app == app for pod in pods) - self.facts.budgets[app]
 
     def _has_plan(self, preemptor, node, now):

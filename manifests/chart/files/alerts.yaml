@@ -87,7 +87,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The step {{ $labels.action }} keeps failing, so a Reservation cannot preempt."
-          description: The sidecar logs each cause as reservation_action_failed. Run `podrank doctor` to check its rights.
+          description: The sidecar logs each cause as action_failed. Run `podrank doctor` to check its rights.
       - alert: PodrankPolicyBroken
         expr: min(podrank_policy_valid) == 0
         for: 5m
