@@ -9,7 +9,7 @@ from math import inf
 LAG_SECONDS = 5
 """For how long a pod lost with its node may still count towards a budget or a gang."""
 IN_FLIGHT_SECONDS = 1
-"""For how long an eviction may still arrive after its preemptor has found other room."""
+"""How long a write may take to show: an eviction can arrive after its preemptor has found other room."""
 SPREAD = "spread"
 """The `app` whose pods keep within one of each other across zones."""
 
@@ -124,7 +124,9 @@ class Audit:
             elif pod.leaving:
                 self._judge(before, pod.at)
         arrives = (pod.node or pod.nominated) != (before and (before.node or before.nominated))
-        for each in self._standing.values():
+        # A plan gives way as soon as a higher one is made, which can be before that one is nominated.
+        just_ended = [each for each in self._ended.values() if pod.at - each.ended_at < IN_FLIGHT_SECONDS]
+        for each in (*self._standing.values(), *just_ended):
             if arrives and (pod.node or pod.nominated) == each.preemptor.nominated:
                 each.excuse = (
                     "a higher pod took the room" if pod.priority > each.preemptor.priority else each.excuse
@@ -142,7 +144,11 @@ class Audit:
             renewed = (
                 last and last.preemptor.nominated == pod.nominated and pod.at - last.ended_at < LAG_SECONDS
             )
-            self._standing[pod.uid] = last if renewed else Nomination(pod)
+            rivals = [each.preemptor for each in self._standing.values()]
+            own = self._standing[pod.uid] = last if renewed else Nomination(pod)
+            # A higher pod that needs no dry run is nominated first, though it was planned second.
+            if any(each.nominated == pod.nominated and each.priority > pod.priority for each in rivals):
+                own.excuse = "a higher pod took the room"
         if pod.gang and pod.node:
             self._gang_nodes.setdefault(pod.gang, set()).add(pod.node)
         self.pods[pod.uid] = pod
