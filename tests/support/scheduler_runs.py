@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from sandbox import objects, storage
+from sandbox.extender import RETRY_SOON
 from sandbox.waiting import wait_for
 from tests.seeded.draft import name_of
 
@@ -68,7 +69,8 @@ def schedule(control_plane, drafts):
         waiting = [namespace for namespace, pod in preemptors().items() if not _is_settled(pod)]
         assert not waiting
 
-    with control_plane.start_scheduler():
+    # Not every victim's deletion wakes its preemptor, which then waits for the scheduler's sweep.
+    with control_plane.start_scheduler(flags=[RETRY_SOON]):
         wait_for(lambda: not settle(), "the scheduler", timeout=240, interval=1, ignore=(AssertionError,))
     left, settled = set(map(name_of, kube.list("Pod"))), preemptors()
     return [
