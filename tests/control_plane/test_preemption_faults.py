@@ -9,7 +9,7 @@ from sandbox.api_proxy import ApiProxy
 from sandbox.cluster import Cluster
 from sandbox.waiting import wait_for
 from tests.support.history import name_of
-from tests.support.preempting import PROTECTED, Scene, on
+from tests.support.preempting import PREEMPTS, PROTECTED, Scene, on
 
 CARELESS = "careless-scheduler"
 FRUITLESS_IN_A_ROW = 10
@@ -95,6 +95,28 @@ def test_nobody_is_evicted_if_free_room_is_taken_just_before_the_nomination(clus
         scene.wait_until_told(scene.preemptor("preemptor", cpu=2), "PreemptionRefused")
 
         assert (scene.evicted(), scene.nominated()) == (set(), set())
+
+
+def test_nobody_is_evicted_on_the_strength_of_another_plan_that_is_then_given_up(cluster, kube):
+    def overtake():
+        proxy.before_write = lambda: None
+        scene.preemptor("large", cpu=2)
+        wait_for(lambda: "large" in scene.nominated(), "the second plan")
+        kube.patch(lowest, {"metadata": {"labels": PROTECTED}})
+        kube.delete(small)
+
+    with Scene(cluster) as scene:
+        lowest = scene.occupy("lowest", scene.node("shared", cpu=2), labels={"podrank.io/tier": "koord-free"})
+        scene.occupy("low", "shared")
+        scene.wait_until_running()
+        _, proxy = start_proxied_leader(scene)
+        proxy.before_write = overtake
+        small = objects.pod("small", scene.home, cpu=1, labels=PREEMPTS | {"podrank.io/tier": "koord-mid"})
+        kube.create(small)
+
+        scene.wait_until_told(objects.pod("large"), "PreemptionRefused")
+
+        assert scene.evicted() == set()
 
 
 def test_a_standby_takes_over_by_itself_and_clears_a_nomination_whose_node_has_gone(cluster):

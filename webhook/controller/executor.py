@@ -71,14 +71,21 @@ class Executor:
         nodes = {pod.nominated_node for pod in decision.nominees if pod.nominated_node}
         return {pod.uid for node in nodes for pod in self._cache.pods_on(node)}
 
+    def _room_is_in_doubt(self, decision: Decision, counted: set[str]) -> bool:
+        """Free room may have been filled just before the nomination, and another plan may yet be given up."""
+        victims = decision.plan.victims if decision.plan else ()
+        awaited = (self._cache.pods.get(each.uid) for each in victims if each.going)
+        return not self._neighbours(decision) <= counted or any(
+            pod and not pod.terminating for pod in awaited
+        )
+
     async def _carry_out(self, decision: Decision, client: Client, key: object, counted: set[str]) -> Outcome:
         evictor = Evictor(client, self._cache, decision.overrides, partial(self._on_evicted, decision))
         nominated: list[Pod] = []
         outcome = Outcome.DONE
         try:
             for action in decision.actions:
-                # Until the scheduler saw the nomination, it could fill free room that the plan counts on.
-                if isinstance(action, Evict) and not self._neighbours(decision) <= counted:
+                if isinstance(action, Evict) and self._room_is_in_doubt(decision, counted):
                     outcome = Outcome.OUTDATED
                     break
                 outcome, cause = await _attempted(_take(action, decision, client, evictor, nominated))
