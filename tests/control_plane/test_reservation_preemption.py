@@ -212,7 +212,7 @@ def test_missing_rights_are_named(scene, decide):
 
     decide("Evict", rights="Label")
 
-    assert "'evict' failed and will be retried; its ServiceAccount" in scene.wait_for_event(
+    assert "'hold' failed and will be retried; its ServiceAccount" in scene.wait_for_event(
         high, "PreemptionFailed"
     )
     assert (scene.reservations(), scene.staying()) == ({"high", "low"}, {"low-0"})
