@@ -135,6 +135,21 @@ def test_slow_victims_that_are_replaced_at_once_are_evicted_only_once(scene, kub
     assert "batch" in wait_for(lambda: "".join(scene.told("PodPreempted")), "the controller's Event")
 
 
+def test_a_burst_may_spend_all_of_one_budget(scene):
+    for n in range(20):
+        node = scene.node(f"node-{n}", cpu=3)
+        for m in range(3):
+            scene.occupy(f"web-{n}-{m}", node, labels={"app": "web"})
+    scene.budget("web", keeps=0, spares=60)
+    sidecar = scene.start_leader()
+
+    preemptors = [scene.preemptor(f"large-{n}", cpu=3) for n in range(20)]
+
+    assert len({scene.wait_until_bound(pod) for pod in preemptors}) == 20
+    assert len(scene.evicted()) == 60
+    assert "action_failed" not in sidecar.log()
+
+
 def test_with_the_sidecar_down_only_ranked_preemptors_wait(scene, kube):
     for name in ("first", "second"):
         scene.occupy(name, scene.node(name))

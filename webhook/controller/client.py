@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -44,12 +45,17 @@ class Client:
         """`objection` is asked just before each write, and says why there must be none."""
         self._api, self._lease, self._objection = api, lease, objection
         self._turns = asyncio.Semaphore(CALLS_AT_ONCE)
+        self._budget_locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     def objecting(self, objection: Callable[[], str | None]) -> "Client":
         """The same, with one more ground for not writing."""
         other = Client(self._api, self._lease, lambda: objection() or self._objection())
-        other._turns = self._turns
+        other._turns, other._budget_locks = self._turns, self._budget_locks
         return other
+
+    def budget_lock(self, namespace: str, name: str) -> asyncio.Lock:
+        """Evictions under one budget conflict on its status, and the API server sleeps 500 ms on each."""
+        return self._budget_locks.setdefault((namespace, name), asyncio.Lock())
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[Api]:

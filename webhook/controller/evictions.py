@@ -74,8 +74,10 @@ class Evictor:
     async def _evict(self, victim: Victim) -> None:
         if victim.uid in self.going:
             return
+        budget = min(((each.namespace, each.name) for each in victim.budgets), default=None)
         try:
-            found = await self._evict_or_delete(victim, dry_run=False)
+            async with self._client.budget_lock(*budget) if budget else contextlib.nullcontext():
+                found = await self._evict_or_delete(victim, dry_run=False)
         except ClusterError as error:
             if 400 <= error.status < 500 or not (found := await self._went_all_the_same(victim.pod)):
                 raise
