@@ -5,6 +5,7 @@ import pytest
 from sandbox import objects
 from sandbox.crds import pod_group_crd, priority_class_crd
 from sandbox.podrank import Podrank
+from sandbox.waiting import wait_for
 from tests.support.clusters import running, waiting
 
 VERSION = "scheduling.k8s.io/v1alpha2"
@@ -29,5 +30,11 @@ def test_the_sidecar_finds_the_version_that_is_served(control_plane, kube, new_n
     ]
     question = {"preemptor": waiting(namespace=namespace), "victims": members}
     with Podrank("decide", tmp_path, kubeconfig=control_plane.kubeconfig) as sidecar:
-        verdicts = sidecar.https.post("/v1/preemptible", question).json()["verdicts"]
-    assert [verdict["reason"] for verdict in verdicts] == ["GangMinimum", "LowerPriority"]
+
+        def reasons():
+            verdicts = sidecar.https.post("/v1/preemptible", question).json()["verdicts"]
+            return [verdict["reason"] for verdict in verdicts]
+
+        # Readiness does not wait for an optional kind, and until it is listed every member is kept.
+        wait_for(lambda: "LowerPriority" in reasons())
+        assert reasons() == ["GangMinimum", "LowerPriority"]
