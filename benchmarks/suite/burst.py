@@ -75,6 +75,8 @@ class Bench(ExitStack):
         self.bound.clear()
         self.each(lambda pod: self.kube.mark_running(self.kube.create(pod)), victims)
         wait_for(lambda: all(pod["metadata"]["name"] in self.bound for pod in victims), "the watch")
+        # Only now has the watch told of the last round's pods, whose names are used again.
+        self.bound.clear()
         self.removed.clear()
 
     @contextmanager
