@@ -2,27 +2,28 @@
 
 import asyncio
 import ssl
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal, Self
+from typing import Literal
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
 from sandbox.control_plane import ControlPlane
-from sandbox.process import LOOPBACK, free_port
+from sandbox.process import LOOPBACK
+from sandbox.threaded_server import ThreadedServer
 
 PASSED_ON = ("Authorization", "Content-Type", "Accept", "User-Agent")
 POLL_SECONDS = 0.02
 
 
-class ApiProxy:
+class ApiProxy(ThreadedServer):
     """A context manager. It serves the API server's own certificate, so a client needs only `port`."""
 
     def __init__(self, control_plane: ControlPlane) -> None:
+        super().__init__()
         self.watch_delay = 0.0
         """Seconds by which every watch is late. Other calls are not."""
         self.silent: set[str] = set()
@@ -36,22 +37,9 @@ class ApiProxy:
         """Runs in a thread of its own, while the write is held back."""
         self.timeouts: list[Literal["before", "after"]] = []
         """The next evictions get a 504, each before or after the API server has carried it out."""
-        self.port = free_port()
         self._control_plane = control_plane
-        self._listening = threading.Event()
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        self._listening.wait()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._loop.call_soon_threadsafe(self._closing.set)
-        self._thread.join()
 
     async def _serve(self) -> None:
-        self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
         certificate = self._control_plane.ca_file
         serving = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         serving.load_cert_chain(certificate, certificate.with_suffix(".key"))
@@ -64,8 +52,7 @@ class ApiProxy:
             )
             await runner.setup()
             await web.TCPSite(runner, LOOPBACK, self.port, ssl_context=serving).start()
-            self._listening.set()
-            await self._closing.wait()
+            await self._until_closed()
             await runner.cleanup()
 
     async def _relay(self, request: web.BaseRequest) -> web.StreamResponse:

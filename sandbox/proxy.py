@@ -1,14 +1,13 @@
 """A TCP proxy that puts network faults between a client and the API server."""
 
 import asyncio
-import threading
 import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
 
-from sandbox.process import LOOPBACK, free_port
+from sandbox.process import LOOPBACK
+from sandbox.threaded_server import ThreadedServer
 
 
 @dataclass(eq=False)
@@ -23,10 +22,11 @@ class _Link:
         self.server.transport.abort()
 
 
-class Proxy:
+class Proxy(ThreadedServer):
     """A context manager. TLS passes through, so the API server's certificate stays valid."""
 
     def __init__(self, *targets: int, delay: float = 0) -> None:
+        super().__init__()
         self.targets = deque(targets)
         """The ports to which new connections go, in turn."""
         self.delay = delay
@@ -35,20 +35,8 @@ class Proxy:
         """While true, responses are held back on all connections, new ones too."""
         self.refusing = False
         """While true, new connections are closed at once."""
-        self.port = free_port()
         self.url = f"https://{LOOPBACK}:{self.port}"
         self._links: set[_Link] = set()
-        self._listening = threading.Event()
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        self._listening.wait()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._loop.call_soon_threadsafe(self._closing.set)
-        self._thread.join()
 
     def stall(self, *, until_used: bool = False) -> None:
         """The connections open now go silent for good, without closing. New ones work.
@@ -65,11 +53,8 @@ class Proxy:
             self._loop.call_soon_threadsafe(link.abort)
 
     async def _serve(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._closing = asyncio.Event()
         listener = await asyncio.start_server(self._relay, LOOPBACK, self.port)
-        self._listening.set()
-        await self._closing.wait()
+        await self._until_closed()
         listener.close()
 
     async def _relay(self, requests: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry
 
 from sandbox import objects
 from tests.support.clusters import NOW, PROTECTED, cluster_of, drop, put, running, waiting
-from webhook.controller.executor import Outcome
+from webhook.controller.outcome import Outcome
 from webhook.controller.pods import PodController
 from webhook.controller.reports import Reports
 from webhook.policy.schema import Policy

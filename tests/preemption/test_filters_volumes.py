@@ -1,4 +1,4 @@
-"""Plans for pods with volumes, device claims, or a need of node features."""
+"""Plans for pods with volumes."""
 
 import pytest
 
@@ -26,32 +26,15 @@ from tests.support.clusters import (
     waiting,
     with_metadata,
 )
+from tests.support.two_zones import FIRST, GPU, NAMED, ON_SECOND, SECOND, TWO_ZONES, USER, ZONE, outcome
 from webhook.model import kinds
 from webhook.preemption.filters.volume_provisioning import MAX_UNBOUND_CLAIMS
 
-ZONE, OLD_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
+OLD_ZONE = "failure-domain.beta.kubernetes.io/zone"
 HOST = "kubernetes.io/hostname"
-TWO_ZONES = (
-    node("n1", cpu=1, labels={ZONE: "a"}),
-    node("n2", cpu=1, labels={ZONE: "b"}),
-    running("low", 1, "n1"),
-    running("higher", 2, "n2"),
-)
-FIRST, SECOND = ("n1", ["low"]), ("n2", ["higher"])
-"""With nothing to say otherwise, a plan takes the first."""
 LOCAL = storage_class("local", provisioner="kubernetes.io/no-provisioner")
 WANTS_LOCAL = claim("data", storage_class="local")
 WANTS_NEW = claim("data", storage_class="fast")
-USER = waiting(volumes=mounting("data"))
-
-
-def outcome(cluster, preemptor=USER):
-    """The node and its victims; with no plan, why nodes were ruled out or what went unchecked."""
-    found = plan_for(cluster, preemptor)
-    if found.feasible:
-        where, victims = placements(found)[preemptor["metadata"]["name"]]
-        return where, sorted(victims)
-    return {f"unchecked {each}" for each in found.unchecked} or set(found.excluded)
 
 
 def local(name, host, **options):
@@ -346,81 +329,6 @@ def test_nobody_is_evicted_in_place_of_a_volume_that_has_yet_to_be_detached():
         [],
     )
     assert outcome(drop(cluster, attachment("y", "n1"))) == ("n1", [])
-
-
-NAMED = waiting(resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}])
-FROM_TEMPLATE = [{"name": "gpu", "resourceClaimTemplateName": "template"}]
-ON_SECOND = storage.resource_claim("gpu", allocated_on=["n2"])
-
-
-def made(**status):
-    return waiting(
-        resourceClaims=FROM_TEMPLATE, status={"resourceClaimStatuses": [{"name": "gpu", **status}]}
-    )
-
-
-@pytest.mark.parametrize(
-    ("pod", "objects", "expected"),
-    [
-        pytest.param(NAMED, [ON_SECOND], SECOND, id="allocated on one node"),
-        pytest.param(
-            NAMED, [storage.resource_claim("gpu", allocated_on=[])], FIRST, id="allocated for every node"
-        ),
-        pytest.param(
-            NAMED, [storage.resource_claim("gpu")], {"unchecked resourceClaims"}, id="not allocated"
-        ),
-        pytest.param(NAMED, [], {"resourceClaimMissing"}, id="missing"),
-        pytest.param(NAMED, [terminating(ON_SECOND)], {"resourceClaimMissing"}, id="being deleted"),
-        pytest.param(made(resourceClaimName="gpu"), [ON_SECOND], SECOND, id="made from a template"),
-        pytest.param(made(), [], FIRST, id="a template that needed no claim"),
-        pytest.param(
-            waiting(resourceClaims=FROM_TEMPLATE), [], {"unchecked resourceClaims"}, id="yet to be made"
-        ),
-    ],
-)
-def test_device_claims(pod, objects, expected):
-    assert outcome(cluster_of(*TWO_ZONES, *objects), pod) == expected
-
-
-GPU = {"example.invalid/gpu": "1"}
-BACKING = storage.device_class("gpu", extendedResourceName="example.invalid/gpu")
-BY_CLASS = {f"unchecked {kinds.DEVICE_CLASSES.resource}"}
-
-
-@pytest.mark.parametrize(
-    ("requests", "objects", "expected"),
-    [
-        pytest.param(GPU, [storage.device_class("gpu")], {"tooSmall"}, id="no class backs it"),
-        pytest.param(GPU, [BACKING], BY_CLASS, id="a class backs it"),
-        pytest.param(
-            {"deviceclass.resource.kubernetes.io/gpu": "1"}, [BACKING], BY_CLASS, id="a class by name"
-        ),
-        pytest.param(GPU, [BACKING, node("n2", cpu=1, extended=GPU)], SECOND, id="a node that lists it"),
-    ],
-)
-def test_extended_resources_that_devices_may_back(requests, objects, expected):
-    assert outcome(cluster_of(*TWO_ZONES, *objects), waiting(requests=requests)) == expected
-
-
-@pytest.mark.parametrize(
-    ("spec", "feature"),
-    [
-        ({"hostNetwork": True, "hostUsers": False}, "UserNamespacesHostNetworkSupport"),
-        (
-            {"initContainers": [{"restartPolicyRules": [{"action": "RestartAllContainers"}]}]},
-            "RestartAllContainersOnContainerExits",
-        ),
-        (
-            {"initContainers": [{"volumeMounts": [{"bindMountOptions": ["noexec"]}]}]},
-            "VolumeBindMountOptions",
-        ),
-    ],
-)
-def test_a_node_must_declare_what_the_pod_relies_on(spec, feature):
-    declaring = node("n2", cpu=1)
-    declaring["status"]["declaredFeatures"] = [feature]
-    assert outcome(cluster_of(*TWO_ZONES), waiting(**spec)) == {"declaredFeatures"}
-    assert outcome(cluster_of(*TWO_ZONES, declaring), waiting(**spec)) == SECOND
 
 
 @pytest.mark.parametrize("kind", [*kinds.STORAGE_KINDS, *kinds.DEVICE_KINDS], ids=lambda kind: kind.plural)

@@ -7,7 +7,7 @@ from datetime import datetime
 from webhook.cli.events import Event, Events
 from webhook.cli.terminal import table
 from webhook.model import event_names
-from webhook.model.meta import Ref, Wire, parse_integer
+from webhook.model.meta import Ref, Wire, parse_integer, rfc3339
 
 REACH = "This reaches back as far as the cluster keeps Events: one hour, unless its --event-ttl differs."
 
@@ -109,15 +109,11 @@ def duration(seconds: int | None) -> str:
     return "".join(f"{count}{unit}" for unit, count in list(units.items())[first : first + 2])
 
 
-def moment(at: datetime) -> str:
-    return f"{at:%Y-%m-%dT%H:%M:%SZ}"
-
-
 def print_preemptions(preemptions: Sequence[Preemption], with_namespace: bool = False) -> None:
     rows = [
         {
             "NAMESPACE": each.victim.namespace or "-",
-            "WHEN": moment(each.at),
+            "WHEN": rfc3339(each.at.timestamp()),
             "VICTIM": _as_kubectl(each.victim.kind, each.victim.name),
             "WORKLOAD": _as_kubectl(*each.workload.split("/", 1)) if each.workload else "-",
             "NODE": each.node or "-",

@@ -14,7 +14,9 @@ import structlog
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.event_queue import Content, EventLimits, EventQueue, ObjectRef, Series, Severity
 from webhook.cluster.paths import resource_path
+from webhook.model.event_names import COMPONENT
 from webhook.model.kinds import PODS, RESERVATIONS
+from webhook.model.meta import rfc3339
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
 
@@ -111,7 +113,7 @@ class Events:
 
 async def _write(api: Api, series: Series, content: Content) -> None:
     """A series is one Event, so a pod that waits for days leaves just one. Other annotations make another."""
-    about, now = series.about, api.date().strftime("%Y-%m-%dT%H:%M:%SZ")
+    about, now = series.about, rfc3339(api.now())
     # Events on cluster-scoped objects live in `default`, where kubectl looks for them.
     namespace, name = about.namespace or "default", _name(series, content)
     path = resource_path("v1", "events", namespace, name)
@@ -135,7 +137,7 @@ async def _write(api: Api, series: Series, content: Content) -> None:
             "uid": about.uid,
         },
         "reason": series.reason,
-        "source": {"component": "podrank"},
+        "source": {"component": COMPONENT},
         "firstTimestamp": now,
         "count": 1,
     }

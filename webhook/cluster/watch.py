@@ -149,7 +149,7 @@ class Watch(Generic[R]):
         await api.call("GET", path, query=query, seconds=2 * PROBE_SECONDS)
 
     async def _follow(self, api: Api, position: Listed) -> None:
-        pace, path = self._pace, self.kind.path_at(position.api_version)
+        pace, path = self._pace, resource_path(position.api_version, self.kind.plural)
         seconds = pace.watch_seconds if self._caught_up else pace.catch_up_seconds
         query: dict[str, str | int] = {
             "watch": "true",

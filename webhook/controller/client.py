@@ -1,6 +1,7 @@
 """The controller's access to the API server: live reads, and writes that only a leader may make."""
 
 import asyncio
+import copy
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import TypeVar
@@ -49,8 +50,8 @@ class Client:
 
     def objecting(self, objection: Callable[[], str | None]) -> "Client":
         """The same, with one more ground for not writing."""
-        other = Client(self._api, self._lease, lambda: objection() or self._objection())
-        other._turns, other._budget_locks = self._turns, self._budget_locks
+        other = copy.copy(self)
+        other._objection = lambda: objection() or self._objection()
         return other
 
     def budget_lock(self, namespace: str, name: str) -> asyncio.Lock:

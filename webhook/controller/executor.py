@@ -1,7 +1,6 @@
 """Takes the actions of a decision in order, and keeps the cache's assumptions in step with them."""
 
 from collections.abc import Callable, Coroutine
-from enum import StrEnum
 from functools import partial
 from typing import Any
 
@@ -11,6 +10,7 @@ from webhook.cluster.errors import ClusterError
 from webhook.controller import reservation_writes
 from webhook.controller.client import Client, Outdated, each_of
 from webhook.controller.evictions import Evictor, Refused
+from webhook.controller.outcome import Outcome
 from webhook.controller.pod_status import nominate
 from webhook.controller.reports import Reports
 from webhook.model.pod import Pod
@@ -35,15 +35,6 @@ from webhook.preemption import (
 )
 
 log = structlog.get_logger()
-
-
-class Outcome(StrEnum):
-    """How far the actions got."""
-
-    DONE = "done"
-    OUTDATED = "outdated"
-    REFUSED = "refused"
-    FAILED = "failed"
 
 
 class Executor:

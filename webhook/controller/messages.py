@@ -1,12 +1,12 @@
 """The words of Events. Tenants read them, so they count what is in other namespaces and never name it."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from webhook.cluster.events import Severity
 from webhook.model import event_names as reasons
 from webhook.model import names
+from webhook.model.meta import rfc3339
 from webhook.model.reservation import PLAN_ANNOTATION, Reservation
 from webhook.preemption import Decision, Plan, Reason, State, Victim, pods_to_evict
 
@@ -146,4 +146,4 @@ def _nodes(plan: Plan | None) -> str:
 
 
 def _moment(at: float) -> str:
-    return f"{datetime.fromtimestamp(min(at, _LAST_MOMENT), UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return rfc3339(min(at, _LAST_MOMENT))

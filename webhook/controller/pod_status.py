@@ -1,12 +1,12 @@
 """Writes to a pod's status: its nomination, and podrank's conditions."""
 
 import time
-from datetime import UTC, datetime
 
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.paths import object_path
 from webhook.controller.client import Client, Outdated, read
 from webhook.model.kinds import PODS
+from webhook.model.meta import rfc3339
 from webhook.model.pod import PLAN_CONDITION, Pod
 
 
@@ -15,13 +15,12 @@ class PodGone(Outdated):
 
 
 def condition(kind: str, holds: bool, reason: str, message: str, at: float | None = None) -> dict[str, str]:
-    moment = datetime.fromtimestamp(time.time() if at is None else at, UTC)
     return {
         "type": kind,
         "status": str(holds),
         "reason": reason,
         "message": message,
-        "lastTransitionTime": f"{moment:%Y-%m-%dT%H:%M:%SZ}",
+        "lastTransitionTime": rfc3339(time.time() if at is None else at),
     }
 
 

@@ -12,8 +12,9 @@ import structlog
 from msgspec.structs import replace
 
 from webhook.controller.changes import Changes
-from webhook.controller.executor import Executor, Outcome
+from webhook.controller.executor import Executor
 from webhook.controller.messages import about_preemptor
+from webhook.controller.outcome import Outcome
 from webhook.controller.pacing import paced
 from webhook.controller.queue import Queue
 from webhook.controller.reports import Reports

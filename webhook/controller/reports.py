@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.events import Events, ObjectRef, object_ref
 from webhook.controller.messages import Message, about_preemptor, why_chosen
+from webhook.controller.outcome import Outcome
 from webhook.model import event_names
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
@@ -31,7 +32,6 @@ from webhook.preemption import (
 )
 
 _RESERVATION_ACTIONS = ("record", "label", "unlabel", "evict", "delete", "hold", "release", "tolerate")
-_OUTCOMES = ("done", "outdated", "refused", "failed")
 
 log = structlog.get_logger()
 
@@ -75,7 +75,7 @@ class Reports:
         )
         self._states: dict[str, State] = {}
         for action in _RESERVATION_ACTIONS:
-            for outcome in _OUTCOMES:
+            for outcome in Outcome:
                 self._actions.labels(action, outcome)
         for reason in (each for each in Reason if not each.allows):
             self._bypassed.labels(reason)
@@ -110,22 +110,22 @@ class Reports:
         for subject in subjects:
             self._events.emit(object_ref(subject), *message)
 
-    def acted(self, decision: Decision, action: Action, outcome: str, cause: Exception | None) -> None:
+    def acted(self, decision: Decision, action: Action, outcome: Outcome, cause: Exception | None) -> None:
         """The API server's words may name a tenant's pod, so they go to the log alone."""
         name, subjects = _name(action), [each.subject for each in decision.preemptors]
         for_pods = isinstance(action, Nominate) or (
             isinstance(action, DryRun | Evict) and not any(isinstance(each, Reservation) for each in subjects)
         )
-        if not for_pods and not (outcome == "done" and isinstance(action, DryRun | Evict)):
+        if not for_pods and not (outcome is Outcome.DONE and isinstance(action, DryRun | Evict)):
             self._actions.labels(name, outcome).inc()
         preemptor = str(subjects[0].ref) if subjects else None
         if cause is not None:
-            (log.info if outcome == "outdated" else log.warning)(
+            (log.info if outcome is Outcome.OUTDATED else log.warning)(
                 f"action_{outcome}", action=name, preemptor=preemptor, cause=str(cause)
             )
         elif not for_pods:
             log.info("reservation_action", action=name, preemptor=preemptor, subject=_target(action))
-        if outcome == "refused":
+        if outcome is Outcome.REFUSED:
             text = "The API server refused to evict a victim; podrank's log has the cause."
             members = [
                 pod.pod for each in getattr(action, "victims", ()) if not subjects for pod in each.pods
@@ -159,7 +159,7 @@ class Reports:
         self._evictions.labels(*labels).inc()
         self._runtime.labels(*labels).inc(ran)
         if any(isinstance(each, Reservation) for each in subjects):
-            self._actions.labels("evict", "done").inc()
+            self._actions.labels("evict", Outcome.DONE).inc()
         log.info(
             "evicted",
             victim=str(pod.ref),

@@ -6,7 +6,8 @@ import time
 from collections.abc import Coroutine, Hashable
 from typing import Any
 
-from webhook.controller.executor import Executor, Outcome
+from webhook.controller.executor import Executor
+from webhook.controller.outcome import Outcome
 from webhook.preemption import (
     Decision,
 )

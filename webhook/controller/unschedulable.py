@@ -57,7 +57,7 @@ class Alike:
             return ()
         pod, plan = self.decision.preemptors[0].pod, self.decision.plan
         repelled = plan is not None and "podAntiAffinity" in plan.excluded
-        if len(self.decision.preemptors) > 1 or pod.placement.spread or pod.placement.affinity or repelled:
+        if len(self.decision.preemptors) > 1 or pod.placement.depends_on_order or repelled:
             return None
         nodes = changes.nodes_since(self.tick)
         return None if len(nodes) > FEW_NODES else nodes

@@ -81,10 +81,7 @@ class Kind(Generic[R]):
 
     @property
     def path(self) -> str:
-        return self.path_at(self.api_version)
-
-    def path_at(self, api_version: str) -> str:
-        return f"/{'apis' if '/' in api_version else 'api'}/{api_version}/{self.plural}"
+        return f"/{'apis' if '/' in self.api_version else 'api'}/{self.api_version}/{self.plural}"
 
     @cached_property
     def _decoder(self) -> msgspec.json.Decoder[Wire]:

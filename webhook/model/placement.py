@@ -69,6 +69,11 @@ class Placement(Record):
     unchecked: tuple[str, ...] = ()
     """Hard constraints that the pod has and podrank does not evaluate."""
 
+    @property
+    def depends_on_order(self) -> bool:
+        """With an affinity or a spread, placing another pod can open a node to this one."""
+        return bool(self.affinity or self.spread)
+
     def selects(self, node: Node) -> bool:
         return self.node_selector.matches(node.labels) and (
             self.node_terms is None or any(term.matches(node) for term in self.node_terms)

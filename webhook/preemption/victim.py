@@ -82,6 +82,11 @@ class Victim(Record):
         return (self,) if isinstance(self.subject, Pod) else self.members
 
     @property
+    def parts(self) -> "tuple[Victim, ...]":
+        """A whole gang's pods; otherwise itself, since a Reservation is on one node."""
+        return self.members if self.is_whole_gang else (self,)
+
+    @property
     def strict_budgets(self) -> bool:
         return self.policy is not None and self.policy.disruption_budgets == "Strict"
 

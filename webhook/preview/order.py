@@ -23,7 +23,7 @@ class Order:
         for workload in workloads:
             if move := _move(workload):
                 movers.setdefault(move, workload.title)
-                if any(not pod.node and not pod.terminating for pod in workload.pods):
+                if any(pod.waits for pod in workload.pods):
                     waiting.setdefault(move, workload.title)
         self._inverted_by: dict[_Move | None, str] = {}
         self._jumped_by: dict[_Move | None, str] = {}

@@ -3,6 +3,7 @@
 from webhook.cli.source import Source
 from webhook.model.names import NEVER
 from webhook.model.pod import Pod
+from webhook.policy.rank import THROUGH_PODRANK
 from webhook.preemption import Preemptor
 
 _UNLESS_EXTENDER = "unless it calls podrank's extender"
@@ -18,7 +19,7 @@ def who_evicts(preemptor: Preemptor, source: Source, admission_reason: str | Non
     if isinstance(subject, Pod) and (subject.preemption_policy or _unstored(preemptor, source)) != NEVER:
         unless = "Audit mode stops nothing" if audits else f"it heeds no guard {_UNLESS_EXTENDER}"
         return f"{subject.ask.scheduler}, by stored priority; {unless}"
-    if not source.knows_installation and "through podrank" in (admission_reason or ""):
+    if not source.knows_installation and THROUGH_PODRANK in (admission_reason or ""):
         return "podrank, within the guards, if it is installed as it was when this pod was created"
     if not (preemptor.may_preempt or preemptor.may_preempt_placeholders):
         return "nobody: it may not preempt"

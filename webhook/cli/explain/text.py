@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from webhook.cli.explain.explanation import Explanation
 from webhook.cli.explain.workload import WorkloadExplanation
-from webhook.cli.history import Preemption, moment, print_preemptions
+from webhook.cli.history import Preemption, print_preemptions
 from webhook.cli.terminal import heading, say, table
 from webhook.cli.wording import plan_lines
+from webhook.model.meta import rfc3339
 from webhook.model.text import counted
 
 MOST_SHOWN = 10
@@ -48,7 +49,7 @@ def _print_facts(found: Explanation) -> None:
         "Guards:": guards or ["none but its priority"],
         "They bind:": [found.guards_bind] if guards else [],
         "Plan:": list(plan_lines(found.plan)) if found.plan else [],
-        "Events:": [f"{moment(each.at)} {each.reason}: {each.message}" for each in found.events],
+        "Events:": [f"{rfc3339(each.at.timestamp())} {each.reason}: {each.message}" for each in found.events],
     }
     table(
         (),

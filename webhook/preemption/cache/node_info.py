@@ -57,6 +57,10 @@ class NodeInfo:
         """The nominees that a pod must leave room for. Room made for a lower pod is there for the taking."""
         return self.nominees and [nominee for nominee in self.nominees if nominee.stored >= priority]
 
+    def occupants(self, priority: int) -> Sequence[Victim]:
+        """Those nominees, after the pods that are here."""
+        return (*self.pods, *self.holding_room(priority))
+
     def through(self, entered: ReservationInfo) -> "NodeInfo":
         """The node as a pod that uses this Reservation sees it."""
         others = [(each.reservation, each.priority) for each in self.reservations if each is not entered]

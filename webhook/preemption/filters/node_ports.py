@@ -13,7 +13,7 @@ def node_ports(preemptor: Preemptor, _snapshot: Snapshot) -> NodeFilter | None:
     wanted = preemptor.pod.ports
 
     def check(node: NodeInfo) -> Iterator[Finding]:
-        ports = {each.uid: each.pod.ports for each in (*node.pods, *node.holding_room(preemptor.stored))}
+        ports = {each.uid: each.pod.ports for each in node.occupants(preemptor.stored)}
         ports |= {each.reservation.uid: each.reservation.ports for each in node.reservations}
         if holders := {uid for uid, held in ports.items() if ports_collide(wanted, held)}:
             yield must_go(holders)

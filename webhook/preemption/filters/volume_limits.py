@@ -42,7 +42,7 @@ def volume_limits(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None
                 continue
             if unknown := unknown_among(snapshot, ATTACHMENTS):
                 yield unknown
-            users = _users(driver, (*node.pods, *node.holding_room(preemptor.stored)), snapshot)
+            users = _users(driver, node.occupants(preemptor.stored), snapshot)
             attached = _attached(driver, node.name, snapshot)
             # A nominated pod's own victims are being detached, and that is no reason to look for others.
             if attached <= users.keys() or preemptor.pod.nominated_node == node.name:

@@ -42,7 +42,7 @@ def volume_provisioning(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter 
 
     def check(node: NodeInfo) -> Iterator[Finding]:
         labels = node.node.labels
-        others = (each.pod for each in (*node.pods, *node.holding_room(preemptor.stored)) if not each.going)
+        others = (each.pod for each in node.occupants(preemptor.stored) if not each.going)
         ahead = _unbound(claim for pod in others for claim in claims_of(pod, snapshot) if claim not in own)
         free = supply.free_volumes(labels)
         for claim in ahead[:MAX_UNBOUND_CLAIMS]:

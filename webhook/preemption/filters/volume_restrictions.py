@@ -23,7 +23,7 @@ def disk_conflicts(preemptor: Preemptor, _snapshot: Snapshot) -> NodeFilter | No
         return any(disk.identity in (written if disk.read_only else used) for disk in theirs)
 
     def check(node: NodeInfo) -> Iterator[Finding]:
-        others = (*node.pods, *node.holding_room(preemptor.stored))
+        others = node.occupants(preemptor.stored)
         if holders := {other.uid for other in others if conflicts(other.pod)}:
             yield must_go(holders)
 

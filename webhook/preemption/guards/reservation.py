@@ -3,6 +3,7 @@
 from webhook.model import names
 from webhook.model.reservation import Reservation
 from webhook.preemption.guards.framework import Guard
+from webhook.preemption.guards.protection import Unreadable
 from webhook.preemption.preemptor import Preemptor
 from webhook.preemption.reasons import Reason
 from webhook.preemption.victim import Victim
@@ -47,9 +48,7 @@ class ReservationHasNoPriority(_OfReservations):
     def explain(self, preemptor: Preemptor, victim: Victim, at: float) -> str:
         subject = victim.subject
         if subject.parse_error:
-            return (
-                f"{subject.ref} cannot be read, so it is kept until it is corrected: {subject.parse_error}."
-            )
+            return Unreadable().explain(preemptor, victim, at)
         return (
             f"{subject.ref} has no priority, so it ranks highest; give its template a priorityClassName or "
             f"the label {names.TIER}, or put a whole number in the label {names.RESERVATION_PRIORITY}."

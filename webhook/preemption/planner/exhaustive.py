@@ -35,8 +35,6 @@ class Arranger:
             return None
         for position, preemptor in enumerate(preemptors):
             selector = yield from selector_for(preemptor, simulation)
-            # Only with an affinity or a spread can a pod fit later that does not fit now.
-            ordered = bool(preemptor.pod.placement.affinity or preemptor.pod.placement.spread)
             rest = [*preemptors[:position], *preemptors[position + 1 :]]
             for node, via in _places(selector, nodes[preemptor.pod.uid]):
                 self.steps_left -= 1
@@ -45,7 +43,7 @@ class Arranger:
                     yield from self.arrange(rest, required - 1, nodes, simulation.place(preemptor, node, via))
                 ):
                     return found
-            if not ordered:
+            if not preemptor.pod.placement.depends_on_order:
                 return (yield from self.arrange(rest, required, nodes, simulation))
         return None
 

@@ -49,7 +49,7 @@ def place_greedily(
             if not (yield from placer.place(preemptor)):
                 left_out.append(preemptor)
                 # It may fit once a pod that it wants to be near, or that evens out a spread, is placed.
-                in_any_order &= not (preemptor.pod.placement.affinity or preemptor.pod.placement.spread)
+                in_any_order &= not preemptor.pod.placement.depends_on_order
                 if in_any_order and placer.placed + len(waiting) - position - 1 < (required or 0):
                     break
         waiting = [] if in_any_order or len(left_out) == len(waiting) else left_out
@@ -75,11 +75,11 @@ class _Placer:
         self._failed: bytes | None = None
 
     def place(self, preemptor: Preemptor) -> Steps[bool]:
-        selector = yield from selector_for(preemptor, self.simulation, self._eligible)
-        spans = selector.filters.span_nodes
         key = preemptor.equivalence_key()
         if key == self._failed:
+            yield
             return False
+        selector = yield from selector_for(preemptor, self.simulation, self._eligible)
         if self._pods > 1 and (placement := preemptor.pod.placement) not in self._open_rows:
             self._open_rows[placement] = yield from rows_open_to(placement, self._table)
         changed = set(self.simulation.changed[self._in_table :])
@@ -89,7 +89,7 @@ class _Placer:
                 self._table.put(self.simulation.snapshot.nodes[name])
             self._in_table = len(self.simulation.changed)
         # A placement can open up any node to a pod with a spread or an affinity.
-        if spans or self._search is None or self._search[0] != key:
+        if selector.filters.span_nodes or self._search is None or self._search[0] != key:
             bounds = self._bounds(preemptor, self._among, unsure=() if self.placed else changed)
             self._search = key, Search(bounds, max(1, TIE_BREAKS // self._pods)), {}
         else:

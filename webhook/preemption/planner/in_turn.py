@@ -53,9 +53,7 @@ def _settled(
 ) -> Steps[Attempt]:
     """A later pod's victim can be one that an earlier pod relied on. Then all are placed again without it."""
     attempt = yield from place_greedily(preemptors, required, start, eligible, among)
-    if required < 2 or not any(
-        each.pod.placement.affinity or each.pod.placement.spread for each in preemptors
-    ):
+    if required < 2 or not any(each.pod.placement.depends_on_order for each in preemptors):
         return attempt
     bears, gone = bears_on(preemptors, start.snapshot), set[str]()
 

@@ -38,7 +38,7 @@ def score(node: str, victims: Sequence[Victim], violations: int = 0) -> Score:
     top, total, count, started, whole = -math.inf, 0, 0, 0.0, False
     for victim in victims:
         whole |= victim.is_whole_gang
-        for each in victim.members if victim.is_whole_gang else (victim,):
+        for each in victim.parts:
             count += 1
             if not each.going:
                 total += each.effective + PRIORITY_OFFSET

@@ -153,7 +153,7 @@ class Simulation(Record):
 
 
 def nodes_of(victim: Victim) -> set[str]:
-    return {each.node for each in victim.members} if victim.is_whole_gang else {victim.node}
+    return {each.node for each in victim.parts}
 
 
 def _added(spent: Map[BudgetKey, int], budgets: Iterable[BudgetKey], times: int) -> Map[BudgetKey, int]:

@@ -34,8 +34,7 @@ def what_is_left(
         return replace(preemptor, pod=replace(preemptor.pod, placement=replace(placement, node_name=node)))
 
     def recorded(victim: Victim) -> bool:
-        members = victim.members if victim.is_whole_gang else ()
-        return victim.going or any(each.uid in victims for each in (victim, *members))
+        return victim.going or any(each.uid in victims for each in (victim, *victim.parts))
 
     among = set(nodes.values()) if len(nodes) >= demand.required else None
     preemptors = [pinned(each) for each in demand.preemptors if among is None or each.pod.uid in nodes]

@@ -9,12 +9,12 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
-from webhook.model.kinds import CLAIMS
 from webhook.model.meta import Record
 from webhook.model.pod import Pod
 from webhook.model.reservation import Reservation
 from webhook.policy.schema import Policy
 from webhook.preemption.cache.snapshot import Snapshot
+from webhook.preemption.filters.claims import claims_of
 from webhook.preemption.fruitless import BIND_SECONDS, cool_down_seconds, is_excused
 from webhook.preemption.guards.slow_termination import OVERDUE_SECONDS, is_stuck
 from webhook.preemption.planner.plan import Demand, Plan, plan_for
@@ -114,7 +114,7 @@ def _nominated(plan: Plan, record: PodRecord) -> tuple[Pod, ...]:
     nodes = {each.node for each in plan.nominations}
     victims: dict[str, list[str]] = {}
     for victim in plan.evictions:
-        for each in victim.members if victim.is_whole_gang else (victim,):
+        for each in victim.parts:
             victims.setdefault(each.node if each.node in nodes else plan.nominations[0].node, []).append(
                 each.uid
             )
@@ -186,10 +186,7 @@ def _carry_on(
 
 def _awaits_a_volume(pod: Pod, snapshot: Snapshot) -> bool:
     """The scheduler has chosen its node, and binds it once the volume is made."""
-    claims = (
-        snapshot.get(CLAIMS, name, pod.namespace) for name in (pod.volumes.all_claims if pod.volumes else ())
-    )
-    return any(claim and claim.selected_node and not claim.bound for claim in claims)
+    return any(claim.selected_node and not claim.bound for claim in claims_of(pod, snapshot))
 
 
 def _is_refused_member(victim: Victim, snapshot: Snapshot) -> bool:

@@ -140,11 +140,7 @@ def plan_reply(found: Plan) -> PlanReply:
         PlacementBody(
             nomination.preemptor.subject.ref,
             nomination.node,
-            [
-                each.subject.ref
-                for victim in victims
-                for each in (victim.members if victim.is_whole_gang else [victim])
-            ],
+            [each.subject.ref for victim in victims for each in victim.parts],
         )
         for nomination, victims in found.by_nomination()
     ]
