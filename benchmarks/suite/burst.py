@@ -101,8 +101,8 @@ class Bench(ExitStack):
             wait_for(lambda: "warm-up" in self.bound, "the scheduler to start")
             yield
 
-    def preempt(self, namespace: str, names: list[str]) -> tuple[float, float]:
-        """Seconds until the first victim goes, and until the last preemptor is bound."""
+    def preempt(self, namespace: str, names: list[str]) -> tuple[list[float], float]:
+        """Seconds until each victim goes, and until the last preemptor is bound."""
         began, before = time.monotonic(), len(self.removed)
         self.each(self.kube.create, (_preemptor(name, namespace) for name in names))
         wait_for(lambda: all(name in self.bound for name in names), "the preemptors", timeout=PATIENCE)
@@ -111,7 +111,7 @@ class Bench(ExitStack):
             namespace == STOCK or evicted == VICTIMS_EACH * len(names),
             f"{evicted} evictions for {len(names)} pods",
         )
-        return self.removed[before] - began, max(self.bound[name] for name in names) - began
+        return [at - began for at in self.removed[before:]], max(self.bound[name] for name in names) - began
 
     def _notice(self, change: str, pod: Manifest) -> None:
         self.changes += 1
@@ -141,9 +141,9 @@ def measure(run: Run) -> Iterator[Row]:
 
         def lone(namespace: str) -> float:
             with bench.contender(namespace, next(iter(RATES.values()))):
-                return 1000 * statistics.median(
-                    bench.preempt(namespace, [name])[0] for name in names[: run.pick(7, 2)]
-                )
+                evictions = [bench.preempt(namespace, [name])[0] for name in names[: run.pick(9, 2)]]
+            # The scheduler now and then empties a second node, and the next pod needs no victim.
+            return 1000 * statistics.median(each[0] for each in evictions if each)
 
         ours, alone = lone(RANKED), lone(STOCK)
         note = f"{ours:.0f} ms against {alone:.0f} ms"
@@ -195,5 +195,5 @@ def measure_takeover(run: Run) -> Iterator[Row]:
         bench.fill(RANKED)
         with bench.leader() as leader, bench.podrank.start_sidecar():
             leader.kill()
-            seconds, _ = bench.preempt(RANKED, ["preemptor"])
+            (seconds, *_), _ = bench.preempt(RANKED, ["preemptor"])
     yield Row("From killing the leader to the next one's first eviction", seconds, "s", at_most=20)

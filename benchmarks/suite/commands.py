@@ -15,7 +15,6 @@ import random
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -70,7 +69,7 @@ class Inputs:
         gang = self.cluster.waiting_gang
         where = f"--namespace={gang.namespace}", f"--snapshot={self._snapshot}"
         seconds, explanation = _podrank("explain", f"pod/{gang.name}-0", *where)
-        Examiner(self.cluster).check_plan(replace(gang, replicas=1), explanation["plan"])
+        Examiner(self.cluster).check_plan(gang, explanation["plan"])
         return seconds
 
     def mutate(self) -> float:

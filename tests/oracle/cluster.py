@@ -32,6 +32,7 @@ class Object:
         self.due = self.terminating and (
             -OVERDUE_AFTER <= _seconds(metadata["deletionTimestamp"]) - now <= DUE_WITHIN
         )
+        self.stuck = self.terminating and now - _seconds(metadata["deletionTimestamp"]) > OVERDUE_AFTER
         since = self.status.get("startTime") or metadata.get("creationTimestamp")
         self.age = now - _seconds(since) if since else 0
 

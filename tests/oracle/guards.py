@@ -91,6 +91,8 @@ def may_take(cluster, preemptor, victim, with_its_gang=False):
         return False
     if victim.terminating:
         return victim.due
+    if isinstance(victim, Reservation) and any(owner.stuck for owner in victim.owners):
+        return False
     if not _kinds_allow(cluster, preemptor, victim) or not _outranks(cluster, preemptor, victim):
         return False
     if overrides(preemptor):

@@ -166,6 +166,14 @@ def test_an_owner_stuck_on_a_finalizer_does_not_keep_the_node_tainted():
     assert world.settle() == ["unlabel low", "release n1", "end high"]
 
 
+def test_nobody_is_evicted_from_a_reservation_that_a_stuck_owner_keeps():
+    world = World(wanted("high", cpu=2), *occupied("low"), *occupied("other", 2, "n2"), nodes=(2, 2))
+    join(world, "stuck")
+    world.put(with_metadata(world["stuck"], deletionTimestamp=ago(31)))
+
+    assert [step for step in world.settle() if step.startswith("evict")] == ["evict other-0"]
+
+
 def test_a_refusal_before_anyone_has_gone_frees_it_for_other_victims():
     world = labelled_world()
     world.unevictable = {"low-0"}

@@ -8,7 +8,7 @@ from collections import Counter
 from functools import partial
 
 import pytest
-from aiohttp.test_utils import TestClient, TestServer
+from aiohttp.test_utils import RawTestServer, TestClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -169,7 +169,7 @@ def test_no_request_is_an_internal_error(path, valid):
     statuses = Counter()
 
     async def start():
-        client = TestClient(TestServer(service(context_of(*CLUSTER)).app))
+        client = TestClient(RawTestServer(service(context_of(*CLUSTER)).handler))
         await client.start_server()
         return client
 
@@ -214,7 +214,7 @@ def test_no_object_in_the_cluster_stops_the_answers(original):
 
 
 async def test_bad_utf8_in_a_part_that_is_parsed_late_is_a_400(aiohttp_client):
-    client = await aiohttp_client(admission_service(context_of(*CLUSTER)).app)
+    client = await aiohttp_client(RawTestServer(admission_service(context_of(*CLUSTER)).handler))
     body = json.dumps(REQUESTS["pod admission"][1]).encode().replace(b"zone", b"\xff")
     reply = await client.post("/mutate", data=body)
     assert (reply.status, "spec.affinity" in await reply.text()) == (400, True)

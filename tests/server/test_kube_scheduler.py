@@ -6,7 +6,7 @@ import pytest
 
 from sandbox import objects
 from tests.support.clusters import NOW, PROTECTED, budget, running, waiting, with_metadata
-from tests.support.extenders import AUDIT, SYSTEM, sidecar_app
+from tests.support.extenders import AUDIT, SYSTEM, sidecar_server
 from webhook.server.decide import kube_scheduler
 
 PATH = "/kube-scheduler/preempt"
@@ -39,7 +39,7 @@ async def chosen(client, offers, pod=None):
 
 @pytest.fixture
 def start(aiohttp_client, tmp_path):
-    return lambda **options: aiohttp_client(sidecar_app(tmp_path, CLUSTER, **options))
+    return lambda **options: aiohttp_client(sidecar_server(tmp_path, CLUSTER, **options))
 
 
 async def test_both_forms_get_the_same_bytes(start):

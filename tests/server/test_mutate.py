@@ -5,6 +5,7 @@ import json
 
 import jsonpatch
 import pytest
+from aiohttp.test_utils import RawTestServer
 from prometheus_client import CollectorRegistry
 
 from sandbox.objects import namespace, pod, priority_class, ref, reservation
@@ -42,7 +43,7 @@ def serve(aiohttp_client, registry, store, tmp_path):
     async def start(policy=None):
         (path := tmp_path / "policy.yaml").write_text(json.dumps(policy or {}))
         context = Context(PolicyFile(path, registry), None, store, "podrank-system", registry=registry)
-        return await aiohttp_client(admission_service(context).app)
+        return await aiohttp_client(RawTestServer(admission_service(context).handler))
 
     return start
 

@@ -18,7 +18,7 @@ from certs.contexts import ServerTls
 from certs.issuing import Authority, certificates_pem
 from sandbox.waiting import PATIENCE
 from tests.support.watching import eventually
-from webhook.server.http import Failure, read_body
+from webhook.server.http import Failure, read_body, router
 from webhook.server.runtime.listener import KEEPALIVE_SECONDS, Limits, Listener
 from webhook.server.runtime.settings import Address
 
@@ -92,10 +92,7 @@ class Server:
             self.reading.set()
             return web.Response(body=bytes(32 << 20))
 
-        app = web.Application()
-        app.router.add_post("/flood", flood)
-        app.router.add_post("/", measure)
-        await self.listener.start(app)
+        await self.listener.start(router(get={}, post={"/flood": flood, "/": measure}))
         return self
 
     async def __aexit__(self, *_):
@@ -110,6 +107,26 @@ class Server:
         client.writer.write(sending or b"")
         self.clients.append(client)
         return client
+
+
+@on_uvloop
+async def test_a_client_that_asks_before_it_sends_its_body_is_told_to_go_on():
+    async with Server() as server:
+        head = b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n"
+        client = await server.connect(head)
+
+        assert await client.reader.readuntil(b"\r\n\r\n") == b"HTTP/1.1 100 Continue\r\n\r\n"
+        client.writer.write(b"{}")
+        assert await client.reply() == (200, False)
+
+
+@pytest.mark.parametrize(("line", "status"), [(b"GET /", 405), (b"PUT /", 405), (b"POST /other", 404)])
+@on_uvloop
+async def test_an_unknown_method_or_path_is_refused(line, status):
+    async with Server() as server:
+        client = await server.connect(line + b" HTTP/1.1\r\nHost: a\r\n\r\n")
+
+        assert await client.reply() == (status, False)
 
 
 def test_keep_alive_outlasts_the_api_servers():

@@ -1,6 +1,7 @@
 """`/v1/preemptible` and `/v1/plan` on the wire."""
 
 import pytest
+from aiohttp.test_utils import RawTestServer
 
 from sandbox import objects
 from tests.support.clusters import PROTECTED, held, running, waiting, wanted, with_metadata
@@ -34,7 +35,7 @@ def context():
 
 @pytest.fixture
 async def post(aiohttp_client, context):
-    client = await aiohttp_client(decision_service(context).app)
+    client = await aiohttp_client(RawTestServer(decision_service(context).handler))
 
     async def send(path, body):
         reply = await client.post(path, **{"data" if isinstance(body, bytes) else "json": body})
@@ -153,7 +154,7 @@ async def test_bad_input_is_named(post, body, status, named):
     ],
 )
 async def test_the_limits_of_a_plan(aiohttp_client, context, limits, preemptor, status, says):
-    client = await aiohttp_client(decision_service(context, limits).app)
+    client = await aiohttp_client(RawTestServer(decision_service(context, limits).handler))
     reply = await client.post("/v1/plan", json={"preemptor": preemptor})
     assert (reply.status, says in await reply.text()) == (status, True)
 

@@ -5,7 +5,7 @@ import pytest
 
 from sandbox import objects
 from tests.support.clusters import PROTECTED, budget, running, waiting, with_metadata
-from tests.support.extenders import AUDIT, SYSTEM, sidecar_app, task, victim_names, volcano_request
+from tests.support.extenders import AUDIT, SYSTEM, sidecar_server, task, victim_names, volcano_request
 
 LOW, GUARDED, HIGH = running("low"), running("guarded", labels=PROTECTED), running("high", 500)
 CLUSTER = [objects.node("n1", cpu=3), LOW, GUARDED, HIGH]
@@ -14,7 +14,7 @@ NEVER = {"scheduling.koordinator.sh/preemption-policy": "Never"}
 
 @pytest.fixture
 def start(aiohttp_client, tmp_path):
-    return lambda manifests=CLUSTER, **options: aiohttp_client(sidecar_app(tmp_path, manifests, **options))
+    return lambda manifests=CLUSTER, **options: aiohttp_client(sidecar_server(tmp_path, manifests, **options))
 
 
 async def vote(client, body, verb="preemptable"):

@@ -3,6 +3,7 @@
 import json
 from types import SimpleNamespace
 
+from aiohttp.test_utils import RawTestServer
 from prometheus_client import CollectorRegistry
 
 from sandbox import objects
@@ -16,7 +17,7 @@ AUDIT = {"mode": "Audit"}
 SYSTEM = {"priority": 2_000_001_000, "priority_class": "system-node-critical"}
 
 
-def sidecar_app(directory, manifests, policy=None, synced=True, clock=lambda: NOW, **limits):
+def sidecar_server(directory, manifests, policy=None, synced=True, clock=lambda: NOW, **limits):
     """Its jobs never run, so with any API at all the cache stays unsynced."""
     path = directory / "policy.yaml"
     path.write_text(json.dumps(policy or {}))
@@ -25,7 +26,9 @@ def sidecar_app(directory, manifests, policy=None, synced=True, clock=lambda: NO
         api=None if synced else SimpleNamespace(now=clock),
     )
     put(context, objects.namespace("default"), *manifests)
-    return decision_service(context, Limits(**{"extender_seconds": 60} | limits), clock).app
+    return RawTestServer(
+        decision_service(context, Limits(**{"extender_seconds": 60} | limits), clock).handler
+    )
 
 
 def task(pod):

@@ -1,5 +1,7 @@
 """Calls to the API server, as bytes of JSON. A client library's models are too slow to use."""
 
+from __future__ import annotations
+
 import json
 import math
 import re
@@ -8,6 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 import aiohttp
@@ -15,8 +18,10 @@ import msgspec
 from yarl import URL
 
 from webhook.cluster.errors import AnswerTooLarge, ClusterError
-from webhook.cluster.login import Login
 from webhook.cluster.server_clock import ServerClock
+
+if TYPE_CHECKING:
+    from webhook.cluster.login import Login
 
 CALL_SECONDS = 10.0
 WRITE_SECONDS = 4.0
@@ -50,7 +55,7 @@ class Api:
     def date(self) -> datetime:
         return datetime.fromtimestamp(self.now(), UTC)
 
-    def one_connection(self) -> "AbstractAsyncContextManager[Api]":
+    def one_connection(self) -> AbstractAsyncContextManager[Api]:
         """Its calls share a new connection while that lasts, and so reach the same one of several servers."""
         return _pool(self._login, self._clock, 1)
 
@@ -199,6 +204,8 @@ async def connect(
 
     As in `KUBECONFIG`, the path may be a list of files.
     """
+    from webhook.cluster.login import Login  # half a second and 35 MB, which a snapshot does not need
+
     login = Login(kubeconfig, context, as_user, as_groups)
     await login.load()
     async with _pool(login, ServerClock(), CONNECTIONS) as api:

@@ -6,6 +6,7 @@ Objects stay as JSON text until someone asks for one, so a large List costs litt
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import pairwise
@@ -182,6 +183,8 @@ def _json_values(content: bytes) -> list[Raw]:
     """One value, or several objects in a row as `jq` and `>>` leave them. Nothing if the file is YAML."""
     if not _JSON_START.match(content):
         return []
+    with suppress(msgspec.DecodeError):
+        return [msgspec.json.decode(content, type=Raw)]
     edges = [0, *(match.end() for match in _BETWEEN_OBJECTS.finditer(content)), len(content)]
     try:
         return [

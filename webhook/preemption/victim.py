@@ -8,7 +8,7 @@ from webhook.model.group import GroupKey, PodGroup
 from webhook.model.meta import Record
 from webhook.model.names import INT32_MAX
 from webhook.model.pod import Pod
-from webhook.model.quantity import Resources, add_into, raise_to
+from webhook.model.quantity import Resources, raise_to
 from webhook.model.reservation import Reservation
 from webhook.policy.ranker import NamespacePolicy
 from webhook.preemption.jobs import Job
@@ -59,6 +59,8 @@ class Victim(Record):
     inside: Reservation | None = None
     members: "tuple[Victim, ...]" = ()
     """The pods that go with a Reservation or a gang."""
+    owner_leaves_at: float | None = None
+    """Of a Reservation, which is deleted after its owners: when the first that is going is due to."""
     permanent_guard: Reason | None = None
     """What keeps it from every preemptor but an override."""
 
@@ -99,7 +101,8 @@ def eviction_order(victim: Victim) -> tuple[bool, int, int, float, str]:
 def total_requests(victims: Iterable[Victim]) -> dict[str, int]:
     total: dict[str, int] = {}
     for victim in victims:
-        add_into(total, victim.frees)
+        for name, amount in victim.frees.items():
+            total[name] = total.get(name, 0) + amount
     return total
 
 
@@ -109,6 +112,7 @@ def reservation_victim(reservation: Reservation, priority: int | None, owners: S
     raise_to(charge, reservation.requests)
     rank = INT32_MAX if priority is None else priority
     members = _staying(owners)
+    due = (pod.leaves_at for pod in owners if pod.leaves_at is not None and not reservation.terminating)
     return Victim(
         reservation,
         reservation.uid,
@@ -122,6 +126,7 @@ def reservation_victim(reservation: Reservation, priority: int | None, owners: S
         leaves_at=reservation.leaves_at,
         disruptions=_gangs_first(key for pod in members for key in pod.disruptions),
         members=members,
+        owner_leaves_at=min(due, default=None),
     )
 
 

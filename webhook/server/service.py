@@ -11,9 +11,8 @@ from prometheus_client import CollectorRegistry
 from webhook.model.store import Store
 
 if TYPE_CHECKING:
-    from aiohttp import web
-
     from webhook.cluster.api import Api
+    from webhook.server.http import Handler
     from webhook.server.policy_file import PolicyFile
 
 Job = Callable[[], Coroutine[Any, Any, None]]
@@ -36,9 +35,9 @@ class Context:
 
 @dataclass(frozen=True)
 class Service:
-    """An application to serve, its readiness, and its background jobs."""
+    """What answers the calls, its readiness, and its background jobs."""
 
-    app: web.Application
+    handler: Handler
     unready: Callable[[], str | None]
     """Why the service cannot answer yet, or None if it can."""
     jobs: Sequence[Job] = ()

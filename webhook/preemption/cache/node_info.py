@@ -22,7 +22,19 @@ class ReservationInfo(Record):
 class NodeInfo:
     """A node with its pods, Reservations and nominated pods. It never changes."""
 
-    __slots__ = ("entered", "free", "guarded", "node", "nominees", "pods", "reservations", "victims")
+    __slots__ = (
+        "entered",
+        "free",
+        "guarded",
+        "name",
+        "node",
+        "nominees",
+        "pods",
+        "priorities",
+        "reservations",
+        "unreadable",
+        "victims",
+    )
 
     def __init__(
         self,
@@ -33,25 +45,26 @@ class NodeInfo:
         entered: ReservationInfo | None = None,
     ) -> None:
         """`reservations` come with their priorities."""
-        self.node, self.pods, self.nominees = node, pods, nominees
+        self.name, self.node, self.pods, self.nominees = node.name, node, pods, nominees
         self.entered = entered
         """The Reservation that the preemptor would use, whose capacity then counts as the node's."""
         self.reservations = tuple(_with_owners(*each, pods) for each in reservations)
-        victims = pods
+        victims, owners = pods, set()
         if self.reservations:
             owners = {owner.uid for each in self.reservations for owner in each.owners}
             victims = [pod for pod in pods if pod.uid not in owners]
             victims += [each.victim for each in self.reservations]
         self.victims = sorted(victims, key=eviction_order)
         """What could be evicted to free capacity for anyone, least important first."""
-        self.guarded = tuple(victim for victim in victims if victim.permanent_guard)
+        self.priorities = [victim.effective for victim in self.victims if victim.leaves_at is None]
+        """Of those that are not going, lowest first."""
+        guarded = [pod for pod in pods if pod.permanent_guard]
+        self.guarded = tuple(pod for pod in guarded if pod.uid not in owners)
+        suspects = (*guarded, *(each.victim for each in self.reservations))
+        self.unreadable = tuple(each for each in suspects if each.subject.parse_error)
         self.free = dict(node.allocatable)
         for name, amount in total_requests(victims).items():
             self.free[name] = self.free.get(name, 0) - amount
-
-    @property
-    def name(self) -> str:
-        return self.node.name
 
     def holding_room(self, priority: int) -> Sequence[Victim]:
         """The nominees that a pod must leave room for. Room made for a lower pod is there for the taking."""

@@ -1,6 +1,7 @@
 """The nodes as rows of a few arrays, because reaching thousands of objects costs more than the arithmetic.
 
 A row lists a node's victims, least important first, with the room that evicting all up to each would give.
+The row is the last index, so that a question about every node reads memory in order.
 """
 
 import copy
@@ -34,16 +35,20 @@ class NodeTable:
         self.nodes: list[NodeInfo] = []
         self.reserving: set[str] = set()
         """The nodes that have a Reservation."""
-        self.room: Integers = np.zeros((len(resources), _FIRST_ROWS, 1 + BUCKETS), np.int64)
-        """By resource and row: what is free now, then after each bucket."""
-        self.largest: Integers = np.zeros((len(resources), _FIRST_ROWS, BUCKETS), np.int64)
+        self.room: Integers = np.zeros((len(resources), 1 + BUCKETS, _FIRST_ROWS), np.int64)
+        """By resource: what is free now, then after each bucket."""
+        self.largest: Integers = np.zeros((len(resources), BUCKETS, _FIRST_ROWS), np.int64)
         """The largest victim of each bucket's priority or lower."""
-        self.firsts = np.zeros((3, _FIRST_ROWS, BUCKETS))
+        self.firsts = np.zeros((3, BUCKETS, _FIRST_ROWS))
         """The priority, size and start of each bucket's first victim."""
-        self.valid_up_to = np.zeros((1, _FIRST_ROWS, 1))
+        self.valid_up_to = np.zeros((1, 1, _FIRST_ROWS))
         """A row holds for preemptors up to this priority: higher ones need not leave room for nominees."""
         self._name_order: list[Integers] = []
         self._sharers: WeakSet[NodeTable] = WeakSet([self])
+
+    @property
+    def capacity(self) -> int:
+        return int(self.firsts.shape[2])
 
     def share(self) -> "NodeTable":
         other = copy.copy(self)
@@ -60,7 +65,7 @@ class NodeTable:
         return np.array([row for row in map(self.rows.get, names) if row is not None], np.int64)
 
     def put(self, info: NodeInfo) -> None:
-        self._unshare(grow=info.name not in self.rows and len(self.nodes) == self.firsts.shape[1])
+        self._unshare(grow=info.name not in self.rows and len(self.nodes) == self.capacity)
         row = self.rows.setdefault(info.name, len(self.nodes))
         if row == len(self.nodes):
             self.nodes.append(info)
@@ -83,7 +88,7 @@ class NodeTable:
 
     def _unshare(self, grow: bool = False) -> None:
         if len(self._sharers) > 1 or grow:
-            more = ((0, 0), (0, len(self.nodes) // 4 if grow else 0), (0, 0))
+            more = ((0, 0), (0, 0), (0, len(self.nodes) // 4 if grow else 0))
             self.room, self.largest = np.pad(self.room, more), np.pad(self.largest, more)
             self.firsts, self.valid_up_to = np.pad(self.firsts, more), np.pad(self.valid_up_to, more)
             self.rows, self.nodes, self.reserving = dict(self.rows), list(self.nodes), set(self.reserving)
@@ -99,9 +104,9 @@ class NodeTable:
         firsts = [victims[min(edge, len(victims) - 1)] for edge in edges[:-1]] if victims else []
         last_of_priority = {each.effective: position for position, each in enumerate(victims)}
         peers = [last_of_priority[each.effective] for each in firsts]
-        self.firsts[0, row] = [each.effective for each in firsts] or 0
-        self.firsts[1, row] = [each.size for each in firsts] or 0
-        self.firsts[2, row] = [each.started_at for each in firsts] or 0
+        self.firsts[0, :, row] = [each.effective for each in firsts] or 0
+        self.firsts[1, :, row] = [each.size for each in firsts] or 0
+        self.firsts[2, :, row] = [each.started_at for each in firsts] or 0
         valid_up_to = min((nominee.stored for nominee in info.nominees), default=math.inf)
         for name, column in self.columns.items():
             free = info.free.get(name, 0) + going.get(name, 0) - nominated.get(name, 0)
@@ -110,12 +115,12 @@ class NodeTable:
             if room[0] < -LARGEST_AMOUNT or room[-1] > LARGEST_AMOUNT:
                 valid_up_to = -math.inf
             elif room[0] == room[-1]:
-                self.room[column, row], self.largest[column, row] = free, 0
+                self.room[column, :, row], self.largest[column, :, row] = free, 0
             else:
                 largest = list(accumulate(amounts, max))
-                self.room[column, row] = [room[edge] for edge in edges]
-                self.largest[column, row] = [largest[peer] for peer in peers]
-        self.valid_up_to[0, row] = valid_up_to
+                self.room[column, :, row] = [room[edge] for edge in edges]
+                self.largest[column, :, row] = [largest[peer] for peer in peers]
+        self.valid_up_to[0, 0, row] = valid_up_to
 
 
 @lru_cache(maxsize=512)

@@ -24,6 +24,7 @@ from webhook.preemption.victim import Victim
 
 _Domains = dict[str, dict[str, dict[str, str]]]
 """By topology key and value: the UID and node of each pod there."""
+_REPELLED = Unresolvable("podAntiAffinity")
 
 
 def pod_anti_affinity(preemptor: Preemptor, snapshot: Snapshot) -> Steps[NodeFilter | None]:
@@ -50,12 +51,12 @@ def pod_anti_affinity(preemptor: Preemptor, snapshot: Snapshot) -> Steps[NodeFil
 
     def check(node: NodeInfo) -> Iterator[Finding]:
         if node.name in nominated:
-            yield Unresolvable("podAntiAffinity")
+            yield _REPELLED
         for key, by_value in domains.items():
             value = node.node.labels.get(key)
             if value is not None and (pods := by_value.get(value)):
                 local = len(pods) <= len(node.pods) and all(where == node.name for where in pods.values())
-                yield must_go(pods) if local else Unresolvable("podAntiAffinity")
+                yield must_go(pods) if local else _REPELLED
 
     return check if repelling or pod.anti_affinity else None
 

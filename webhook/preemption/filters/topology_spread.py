@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
 from heapq import nsmallest
 
 from webhook.model.affinity import SpreadConstraint
@@ -27,10 +26,12 @@ def topology_spread(preemptor: Preemptor, snapshot: Snapshot) -> Steps[NodeFilte
             matching = yield from snapshot.pods.matching(pod.namespace, selector)
         spreads.append(_Spread(constraint, preemptor, domain_of, domains, matching))
 
-    def check(node: NodeInfo) -> Iterator[Finding]:
+    def check(node: NodeInfo) -> list[Finding]:
+        findings = []
         for spread in spreads:
             if finding := spread.check(node):
-                yield finding
+                findings.append(finding)
+        return findings
 
     return check if spreads else None
 
@@ -48,31 +49,34 @@ class _Spread:
     ) -> None:
         pod, selector = preemptor.pod, constraint.selector
         self._domain_of = domain_of
-        self._counts: Counter[str] = Counter()
+        counts: Counter[str] = Counter()
         self._nominated: Counter[str] = Counter()
         self._evictable: dict[str, set[str]] = {}
         for other in matching:
             if other.going or other.node not in self._domain_of:
                 continue
             if holds_its_domain(other, preemptor):
-                self._counts[self._domain_of[other.node]] += 1
+                counts[self._domain_of[other.node]] += 1
                 self._evictable.setdefault(other.node, set()).add(other.uid)
             elif other.stored >= preemptor.stored:
                 self._nominated[other.node] += 1
-        self._slack = constraint.max_skew - bool(selector and selector.matches(pod.labels))
-        self._too_few_domains = domains < constraint.min_domains
-        empty = [(0, None)] * min(2, domains - len(self._counts))
-        counted = ((count, domain) for domain, count in self._counts.items())
-        self._emptiest = [*empty, *nsmallest(2, counted)][:2]
+        slack = constraint.max_skew - bool(selector and selector.matches(pod.labels))
+        empty = [0] * min(2, domains - len(counts))
+        lowest, next_lowest, *_ = *empty, *nsmallest(2, counts.values()), math.inf, math.inf
+        if domains < constraint.min_domains:
+            lowest = next_lowest = 0
+        # Evictions in a domain lower its own count, so it is the emptiest of the others that sets the limit.
+        self._excess = {
+            domain: count - slack - (next_lowest if count == lowest else lowest)
+            for domain, count in counts.items()
+        }
+        self._excess_if_empty = -slack - next_lowest
 
     def check(self, node: NodeInfo) -> Finding | None:
         domain = self._domain_of.get(node.name)
         if domain is None:
             return _VIOLATED
-        # Evictions here lower this domain's count, so it is the emptiest of the others that sets the limit.
-        others = (count for count, other in self._emptiest if other != domain)
-        lowest = 0 if self._too_few_domains else next(others, math.inf)
-        excess = self._counts[domain] + self._nominated[node.name] - self._slack - lowest
+        excess = self._excess.get(domain, self._excess_if_empty) + self._nominated.get(node.name, 0)
         if excess <= 0:
             return None
         here = self._evictable.get(node.name, ())

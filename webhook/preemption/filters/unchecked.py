@@ -16,16 +16,10 @@ def unchecked(preemptor: Preemptor, _snapshot: Snapshot) -> NodeFilter:
     def check(node: NodeInfo) -> tuple[Finding, ...]:
         if causes:
             return (Unchecked(causes[0]),)
-        if node.guarded and any(map(_hides_its_size, node.guarded)):
-            return _UNREADABLE
-        for held in node.reservations:
-            if any(map(_hides_its_size, (held.victim, *held.owners))):
-                return _UNREADABLE
-        return ()
+        return _UNREADABLE if node.unreadable and any(map(_hides_its_size, node.unreadable)) else ()
 
     return check
 
 
 def _hides_its_size(victim: Victim) -> bool:
-    subject = victim.subject
-    return bool(subject.parse_error) and not (isinstance(subject, Pod) and subject.requests)
+    return not (isinstance(victim.subject, Pod) and victim.subject.requests)

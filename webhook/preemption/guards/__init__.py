@@ -5,6 +5,7 @@ Gangs and PodDisruptionBudgets depend on who else goes, so they are counted by t
 
 from collections.abc import Iterator
 
+from webhook.model.pod import Pod
 from webhook.preemption.guards.eviction_refused import EvictionRefused
 from webhook.preemption.guards.framework import Guard, PermanentGuard
 from webhook.preemption.guards.min_runtime import MinRuntime
@@ -57,11 +58,12 @@ class Guards:
             if guard.concerns(preemptor) and not (guard.overridable and preemptor.overrides)
         ]
         self._of_terminating = [guard for guard in self._all if guard.keeps_terminating]
+        self._of_unguarded = [guard for guard in self._all if guard not in _PERMANENT]
 
     def refusal(self, victim: Victim) -> tuple[Guard, Victim] | None:
         """The guard, and whom it keeps: the victim, or a pod that would go with it."""
         preemptor, at, members = self._preemptor, self._at, victim.members
-        for guard in self._of_terminating if victim.terminating else self._all:
+        for guard in self._that_may_keep(victim):
             if guard.keeps(preemptor, victim, at):
                 return guard, victim
             if members and guard.keeps_members:
@@ -72,11 +74,20 @@ class Guards:
 
     def all_that_keep(self, victim: Victim) -> Iterator[tuple[Reason, str]]:
         """Each guard once, with its sentence."""
-        for guard in self._of_terminating if victim.terminating else self._all:
+        for guard in self._that_may_keep(victim):
             for each in (victim, *victim.members) if guard.keeps_members else (victim,):
                 if guard.keeps(self._preemptor, each, self._at):
                     yield guard.reason, guard.explain(self._preemptor, each, self._at)
                     break
+
+    def _that_may_keep(self, victim: Victim) -> list[Guard]:
+        """The cache has already put each pod to the permanent guards."""
+        if victim.terminating:
+            return self._of_terminating
+        if isinstance(victim.subject, Pod):
+            return self._all if victim.permanent_guard else self._of_unguarded
+        guarded = permanent_guard(victim) or any(member.permanent_guard for member in victim.members)
+        return self._all if guarded else self._of_unguarded
 
 
 def permanent_guard(victim: Victim) -> Reason | None:

@@ -12,7 +12,7 @@ OVERDUE_SECONDS = 30
 
 
 class SlowTermination(Guard):
-    """Leaves a pod that is going, but not soon, in the way."""
+    """Leaves a pod that is going, but not soon, in the way. So too a Reservation with a stuck owner."""
 
     reason = Reason.FREES_NOTHING
     overridable = False
@@ -20,13 +20,16 @@ class SlowTermination(Guard):
     keeps_terminating = True
 
     def keeps(self, preemptor: Preemptor, victim: Victim, at: float) -> bool:
-        due = victim.leaves_at
-        return due is not None and (due - at > SOON_SECONDS or is_stuck(victim, at))
+        if (due := victim.leaves_at) is not None:
+            return due - at > SOON_SECONDS or is_stuck(victim, at)
+        return victim.owner_leaves_at is not None and at - victim.owner_leaves_at > OVERDUE_SECONDS
 
     def lapses_at(self, victim: Victim) -> float:
         return (victim.leaves_at or 0) - SOON_SECONDS
 
     def explain(self, preemptor: Preemptor, victim: Victim, at: float) -> str:
+        if victim.leaves_at is None:
+            return f"{victim.subject.ref} has an owner that is stuck terminating, so it cannot be emptied."
         left = round((victim.leaves_at or at) - at)
         when = f"has {left}s of its grace period left" if left > 0 else f"is {-left}s overdue"
         return f"{victim.subject.ref} is being deleted but {when}, so its room is not counted on."

@@ -101,9 +101,7 @@ class _Placer:
         if candidate is None:
             self._failed, self.stuck = key, self.stuck or (selector, dict(tried))
             return False
-        self.simulation = self.simulation.evict(candidate.victims).place(
-            preemptor, candidate.node, candidate.via
-        )
+        self.simulation = self.simulation.place(preemptor, candidate.node, candidate.via, candidate.victims)
         self.placed, self._failed = self.placed + 1, None
         return True
 

@@ -21,6 +21,8 @@ from webhook.preemption.steps import Steps, in_batches
 MOST_VICTIMS = 2**20
 """Keeps a sum of priorities exact as a float."""
 _BOUNDS_AT_ONCE = 32
+_BUCKET_OF_STEP = np.clip(np.arange(BUCKETS + 2) - 1, 0, BUCKETS - 1)
+"""By how many entries of a row's `room` are too little."""
 
 Mask = NDArray[np.bool_]
 
@@ -42,24 +44,25 @@ def lower_bounds(
     rows = np.arange(size) if among is None else table.rows_of(among)
     if open_rows is not None:
         rows = rows[open_rows[rows]]
-    every_row = among is None and len(rows) == size
-    cells, count, possible = _reach(table, preemptor, rows, slice(size) if every_row else rows)
+    # A slice saves a copy of each array.
+    selection = slice(size) if among is None and len(rows) == size else rows
+    cells, count, possible = _reach(table, preemptor, rows, selection)
     top, gang_size, start = (each.take(cells) for each in table.firsts)
     possible &= top < preemptor.ceiling
-    unknown = table.valid_up_to[0, :size, 0] < (math.inf if preemptor.overrides else preemptor.stored)
+    unknown = table.valid_up_to[0, 0, :size] < (math.inf if preemptor.overrides else preemptor.stored)
     unknown |= preemptor.overrides
     unknown[table.rows_of([*unsure, *_with_usable_reservation(table, preemptor)])] = True
-    lowest = unknown[rows] | (count == 0) | (~possible & hopeless_too)
-    names = table.name_order()[rows]
+    lowest = unknown[selection] | (count == 0) | (~possible & hopeless_too)
+    names = table.name_order()[selection]
 
     def names_at(positions: Integers) -> list[str]:
-        return [table.nodes[row].node.name for row in rows[positions].tolist()]
+        return [table.nodes[row].name for row in rows[positions].tolist()]
 
     for positions in _ascending(np.flatnonzero(lowest), [names]):
         yield from map(free_score, names_at(positions))
     # All before the bucket are not enough, so one victim is at least as important as the bucket's first.
     count = np.maximum(count, gang_size.astype(np.int64))
-    least = table.firsts[0].take(rows * BUCKETS)
+    least = table.firsts[0, 0, selection]
     total = (top + PRIORITY_OFFSET + (count - 1) * (least + PRIORITY_OFFSET)).astype(np.int64)
     keys = (top, gang_size > 1, total, count, -start)
     for positions in _ascending(np.flatnonzero(possible & ~lowest), [*keys, names]):
@@ -96,25 +99,20 @@ def _ascending(positions: Integers, keys: Sequence[NDArray[Any]]) -> Iterator[In
 def _reach(
     table: NodeTable, preemptor: Preemptor, rows: Integers, selection: Integers | slice
 ) -> tuple[Integers, Integers, Mask]:
-    """For each row: the cell of the first bucket that gives enough, the fewest victims, and whether any does.
-
-    `selection` gives the same rows, as a slice where that saves a copy.
-    """
-    steps, count = np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64)
-    possible, lacking = np.ones(len(rows), bool), []
+    """For each row: the cell of the first bucket that gives enough, the fewest victims, and if any does."""
+    steps, count, lacking = np.zeros(len(rows), np.uint8), np.zeros(len(rows), np.int64), []
     for name, requested in preemptor.pod.requests.items():
         if (column := table.columns.get(name)) is not None and requested > 0:
             amount = min(requested, LARGEST_AMOUNT)
-            room = table.room[column, selection]
-            if (shortfall := amount - room[:, 0]).max(initial=0) > 0:
-                enough = room >= amount
-                steps = np.maximum(steps, enough.argmax(axis=1))
-                possible &= enough[:, -1]
+            room = table.room[column]
+            if (shortfall := amount - room[0, selection]).max(initial=0) > 0:
+                too_little = room[:, selection] < amount
+                steps = np.maximum(steps, too_little.view(np.uint8).sum(axis=0, dtype=np.uint8))
                 lacking.append((column, shortfall))
-    cells = rows * BUCKETS + np.maximum(steps - 1, 0)
+    cells = _BUCKET_OF_STEP.take(steps) * table.capacity + rows
     for column, shortfall in lacking:
         count = np.maximum(count, -(-shortfall // np.maximum(table.largest[column].take(cells), 1)))
-    return cells, np.minimum(count, MOST_VICTIMS), possible
+    return cells, np.minimum(count, MOST_VICTIMS), steps <= BUCKETS
 
 
 def _with_usable_reservation(table: NodeTable, preemptor: Preemptor) -> Iterator[str]:

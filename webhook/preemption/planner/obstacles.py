@@ -8,13 +8,10 @@ from collections.abc import Collection, Mapping
 from msgspec import field
 
 from webhook.model.meta import Record
-from webhook.preemption.filters.framework import Unresolvable
+from webhook.preemption.filters.framework import Unchecked, Unresolvable
 from webhook.preemption.planner.select_victims import Selection, VictimSelector
 from webhook.preemption.reasons import Reason
-from webhook.preemption.steps import Steps
-from webhook.preemption.victim import Victim
-
-_NODES_PER_STEP = 200
+from webhook.preemption.steps import Steps, in_batches
 
 
 class Obstacles(Record):
@@ -34,41 +31,32 @@ def count_obstacles(
 ) -> Steps[Obstacles]:
     """Also on the nodes that the search could skip, where all below the preemptor is too little."""
     preemptor, nodes = selector.preemptor, selector.simulation.snapshot.nodes
-    ceiling, allies = preemptor.ceiling, selector.simulation.allies
+    ceiling, allies, rule_out = preemptor.ceiling, selector.simulation.allies, selector.filters.rule_out
+    changed = set(selector.simulation.arrivals)
     too_high = Reason.NOT_LOWER_PRIORITY if preemptor.may_preempt else Reason.PREEMPTOR_MAY_NOT_PREEMPT
-    blocked: Counter[Reason] = Counter()
-    excluded: Counter[str] = Counter()
-    unchecked = set()
+    kept: list[Reason] = []
+    ruled_out: list[Unresolvable | Unchecked] = []
     higher = 0
     visiting = nodes.values() if among is None else (nodes[name] for name in among if name in nodes)
-    for number, node in enumerate(visiting):
-        selection = tried.get(node.node.name)
-        if ruled_out := selection.ruled_out if selection else selector.filters.rule_out(node):
-            if isinstance(ruled_out, Unresolvable):
-                excluded[ruled_out.cause] += 1
+    for batch in in_batches(visiting):
+        for node in batch:
+            selection = tried.get(node.name)
+            if finding := selection.ruled_out if selection else rule_out(node):
+                ruled_out.append(finding)
+            elif selection:
+                kept += selection.kept.values()
+            elif node.reservations or len(node.priorities) < len(node.victims) or node.name in changed:
+                kept += selector.select(node.name).kept.values()
             else:
-                unchecked.add(ruled_out.cause)
-        elif selection:
-            blocked.update(selection.kept.values())
-        elif (
-            node.reservations
-            or (node.victims and node.victims[0].going)
-            or node.name in selector.simulation.arrivals
-        ):
-            blocked.update(selector.select(node.name).kept.values())
-        else:
-            higher += len(node.victims) - bisect_left(node.victims, ceiling, key=_priority)
-            for victim in node.guarded:
-                if victim.effective < ceiling and victim.permanent_guard and victim.uid not in allies:
-                    blocked[victim.permanent_guard] += 1
-        if number % _NODES_PER_STEP == 0:
-            yield
-    blocked[too_high] += higher
-    lapses_at = min((each.kept.lapses_at for each in tried.values()), default=math.inf)
+                higher += len(node.priorities) - bisect_left(node.priorities, ceiling)
+                for victim in node.guarded:
+                    if victim.effective < ceiling and victim.permanent_guard and victim.uid not in allies:
+                        kept.append(victim.permanent_guard)
+        yield
+    blocked = Counter(kept) + Counter({too_high: higher})
+    excluded = Counter(each.cause for each in ruled_out if isinstance(each, Unresolvable))
+    unchecked = {each.cause for each in ruled_out if isinstance(each, Unchecked)}
+    lapses_at = min((each.kept.lapses_at for each in tried.values() if each.kept), default=math.inf)
     return Obstacles(
-        dict(sorted((+blocked).items())), dict(sorted(excluded.items())), tuple(sorted(unchecked)), lapses_at
+        dict(sorted(blocked.items())), dict(sorted(excluded.items())), tuple(sorted(unchecked)), lapses_at
     )
-
-
-def _priority(victim: Victim) -> int:
-    return victim.effective

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from itertools import combinations, groupby, islice
 
-from msgspec import field
 from msgspec.structs import replace
 
 from webhook.model.meta import Record
@@ -53,11 +52,14 @@ class Kept(dict[str, Reason]):
     """The earliest that one of their guards ends by itself."""
 
 
+_NOBODY = Kept()
+
+
 class Selection(Record):
     """What came of trying one node."""
 
     candidate: Candidate | None = None
-    kept: Kept = field(default_factory=Kept)
+    kept: Kept = _NOBODY
     ruled_out: Unresolvable | Unchecked | None = None
 
 
@@ -74,8 +76,10 @@ class VictimSelector:
 
     def entries(self, node: NodeInfo) -> list[NodeInfo]:
         """The node through each Reservation that is meant for the preemptor, and then beside them."""
+        if not node.reservations:
+            return [node]
         usable = [each for each in node.reservations if self.preemptor.can_use(each.reservation)]
-        return [*map(node.through, usable), node] if usable else [node]
+        return [*map(node.through, usable), node]
 
     def ways_to_fit(self, name: str) -> list[Reservation | None]:
         """With no further victim: through which Reservations, or with None beside them."""

@@ -103,8 +103,8 @@ class Simulation(Record):
         pods = [pod for host in hosts for pod in nodes[host].pods if pod.gang == key]
         return gang_victim(gang.group, pods, pods[0].policy, pods[0].job)
 
-    def evict(self, victims: Iterable[Victim]) -> "Simulation":
-        simulation, hosts = self, set[str]()
+    def evict(self, victims: Iterable[Victim], also_changed: Iterable[str] = ()) -> "Simulation":
+        simulation, hosts = self, set(also_changed)
         for victim in victims:
             if isinstance(victim.subject, PodGroup):
                 # Its surplus may have gone for an earlier pod, and must not come back without the rest.
@@ -120,11 +120,13 @@ class Simulation(Record):
         """With `only_on`, the result says nothing true of its other nodes."""
         return self._counting(victim, -1)._rebuilt(nodes_of(victim) if only_on is None else only_on)
 
-    def place(self, preemptor: Preemptor, node: str, via: Reservation | None = None) -> "Simulation":
+    def place(
+        self, preemptor: Preemptor, node: str, via: Reservation | None = None, evicting: Iterable[Victim] = ()
+    ) -> "Simulation":
         pod = replace(preemptor.pod, node=node)
         arrival = Victim(pod, pod.uid, node, INT32_MAX, INT32_MAX, pod.requests, inside=via)
         arrivals = self.arrivals.set(node, (*self.arrivals.get(node, ()), arrival))
-        return replace(self, arrivals=arrivals, order=(*self.order, arrival))._rebuilt([node])
+        return replace(self, arrivals=arrivals, order=(*self.order, arrival)).evict(evicting, [node])
 
     def unplace(self, node: str, uids: Iterable[str]) -> "Simulation":
         leaving = set(uids)

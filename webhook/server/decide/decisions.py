@@ -5,11 +5,10 @@ from time import perf_counter, time
 
 import structlog
 from aiohttp import web
-from aiohttp.typedefs import Handler
 from prometheus_client import Counter, Histogram
 
 from webhook.controller.leader import Leader
-from webhook.server.decide.extenders import MAX_BODY_BYTES, ExtenderMetrics
+from webhook.server.decide.extenders import ExtenderMetrics
 from webhook.server.decide.kube_scheduler import KubeSchedulerExtender, PreemptReply, PreemptRequest
 from webhook.server.decide.openapi import Route, openapi_document
 from webhook.server.decide.queries import Queries
@@ -17,7 +16,7 @@ from webhook.server.decide.sidecar import Limits, Sidecar
 from webhook.server.decide.unread_objects import UnreadObjects
 from webhook.server.decide.volcano import VolcanoExtender, VolcanoReply, VolcanoRequest
 from webhook.server.decide.wire import PlanReply, PlanRequest, VerdictsReply, VerdictsRequest
-from webhook.server.http import LATENCY_BUCKETS, Failure, error_reply, json_reply
+from webhook.server.http import LATENCY_BUCKETS, Failure, Handler, error_reply, json_reply, router
 from webhook.server.service import Context, Service
 
 log = structlog.get_logger()
@@ -42,13 +41,10 @@ def decision_service(
         registry=context.registry,
     )
 
-    async def describe(_request: web.Request) -> web.Response:
+    async def describe(_request: web.BaseRequest) -> web.Response:
         return json_reply(openapi_document(routes))
 
-    app = web.Application(client_max_size=MAX_BODY_BYTES + 1)
-    app.router.add_get("/openapi.json", describe)
-    for route in routes:
-        app.router.add_post(route.path, _handler(route, seconds.labels(route.path), failures))
+    posts = {route.path: _handler(route, seconds.labels(route.path), failures) for route in routes}
     jobs = [*(watch.run for watch in sidecar.watches.all), sidecar.refresh_cache, sidecar.events.write]
     if context.api is not None:
         jobs.append(UnreadObjects(sidecar.cache, sidecar.events).run)
@@ -63,7 +59,7 @@ def decision_service(
             context.registry,
         )
         jobs += [leader.contend, leader.lead]
-    return Service(app, sidecar.watches.unusable, jobs)
+    return Service(router({"/openapi.json": describe}, posts), sidecar.watches.unusable, jobs)
 
 
 def _routes(sidecar: Sidecar) -> list[Route]:
@@ -91,7 +87,7 @@ def _routes(sidecar: Sidecar) -> list[Route]:
 
 
 def _handler(route: Route, seconds: Histogram, failures: Counter) -> Handler:
-    async def handle(request: web.Request) -> web.Response:
+    async def handle(request: web.BaseRequest) -> web.Response:
         began = perf_counter()
         try:
             return json_reply(await route.handler(request))

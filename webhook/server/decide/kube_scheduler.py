@@ -82,7 +82,7 @@ class KubeSchedulerExtender:
         self._sidecar, self._metrics = sidecar, metrics
         self._reviewer = OfferReviewer(sidecar.cache, sidecar.breaker)
 
-    async def preempt(self, request: web.Request) -> PreemptReply:
+    async def preempt(self, request: web.BaseRequest) -> PreemptReply:
         deadline = time.monotonic() + self._sidecar.limits.extender_seconds
         body = await _read_request(request)
         offers, sidecar = _offers(body), self._sidecar
@@ -165,7 +165,7 @@ class KubeSchedulerExtender:
                 log.warning("nomination_not_cleared", preemptor=str(pod.ref), cause=str(error))
 
 
-async def _read_request(request: web.Request) -> PreemptRequest:
+async def _read_request(request: web.BaseRequest) -> PreemptRequest:
     body = await read_body(request, MAX_BODY_BYTES)
     if len(body) > MAX_JSON_OBJECTS and body.count(b"{") + body.count(b"null") > MAX_JSON_OBJECTS:
         raise Failure(413, f"the request has more than {MAX_JSON_OBJECTS} JSON objects")

@@ -24,7 +24,7 @@ class Route(NamedTuple):
     summary: str
     request: type
     reply: type
-    handler: Callable[[web.Request], Awaitable[object]]
+    handler: Callable[[web.BaseRequest], Awaitable[object]]
 
 
 def openapi_document(routes: Sequence[Route]) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class Queries:
         plans = Counter("podrank_plans", "Plans asked for.", ["feasible"], registry=sidecar.context.registry)
         self._plans = {feasible: plans.labels(str(feasible).lower()) for feasible in (True, False)}
 
-    async def preemptible(self, request: web.Request) -> VerdictsReply:
+    async def preemptible(self, request: web.BaseRequest) -> VerdictsReply:
         body = await read_json(request, VerdictsRequest, self._limits.query_bytes)
         self._sidecar.require_fresh_cache()
         subject = self._resolve(body.preemptor, "preemptor")
@@ -54,7 +54,7 @@ class Queries:
             ]
         )
 
-    async def plan(self, request: web.Request) -> PlanReply:
+    async def plan(self, request: web.BaseRequest) -> PlanReply:
         body = await read_json(request, PlanRequest, self._limits.query_bytes)
         try:
             async with asyncio.timeout(self._limits.plan_seconds), self._planning:

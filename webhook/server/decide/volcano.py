@@ -82,13 +82,13 @@ class VolcanoExtender:
         self._unwritten = Events(None)
         """Throttles the log in Audit mode, which writes no Event."""
 
-    async def preemptable(self, request: web.Request) -> VolcanoReply:
+    async def preemptable(self, request: web.BaseRequest) -> VolcanoReply:
         return await self._answer(request, reclaiming=False)
 
-    async def reclaimable(self, request: web.Request) -> VolcanoReply:
+    async def reclaimable(self, request: web.BaseRequest) -> VolcanoReply:
         return await self._answer(request, reclaiming=True)
 
-    async def _answer(self, request: web.Request, reclaiming: bool) -> VolcanoReply:
+    async def _answer(self, request: web.BaseRequest, reclaiming: bool) -> VolcanoReply:
         body = await decode_call(await read_body(request, MAX_BODY_BYTES), VolcanoRequest)
         evictees = [(_read_task(raw, position), raw) for position, raw in enumerate(_items(body.evictees))]
         tasks = {task.uid: raw for task, raw in evictees if task.uid}

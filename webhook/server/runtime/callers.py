@@ -8,10 +8,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from aiohttp import hdrs, web
-from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from webhook.server.http import Failure, error_reply
+from webhook.server.http import Failure, Handler, error_reply
 
 
 class InvalidTokens(Exception):
@@ -48,15 +47,14 @@ class Callers:
             raise InvalidTokens("each line must be one token: printable ASCII, with no spaces")
         self._token_digests = frozenset(_digest(token.encode()) for token in tokens)
 
-    def guard(self, app: web.Application) -> None:
-        @web.middleware
-        async def authenticate(request: web.Request, handler: Handler) -> web.StreamResponse:
+    def guard(self, handler: Handler) -> Handler:
+        async def authenticate(request: web.BaseRequest) -> web.StreamResponse:
             refusal = self._refusal(request)
             return await handler(request) if refusal is None else refusal
 
-        app.middlewares.insert(0, authenticate)
+        return authenticate
 
-    def _refusal(self, request: web.Request) -> web.Response | None:
+    def _refusal(self, request: web.BaseRequest) -> web.Response | None:
         certificate = request.get_extra_info("peercert")
         if certificate and (allowed := self._names & _names_in(certificate)):
             self._expiry.labels(min(allowed)).set(ssl.cert_time_to_seconds(certificate["notAfter"]))

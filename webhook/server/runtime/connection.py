@@ -30,7 +30,7 @@ class Connection(asyncio.Protocol):
         self.unanswered = False
         self.last_used = at
         """When its latest request began; before the first, when it was accepted."""
-        self._request: web.Request | None = None
+        self._request: web.BaseRequest | None = None
         self._http, self._on_data, self._on_close = http, on_data, on_close
         self._transport: asyncio.Transport | None = None
 
@@ -58,10 +58,10 @@ class Connection(asyncio.Protocol):
         self._on_close(self)
         self._http.connection_lost(exc)
 
-    def begin(self, request: web.Request, at: float) -> None:
+    def begin(self, request: web.BaseRequest, at: float) -> None:
         self._request, self.last_used, self.unanswered = request, at, True
 
-    def end(self, request: web.Request) -> None:
+    def end(self, request: web.BaseRequest) -> None:
         """A body that the handler left unread is still in aiohttp's buffers."""
         self._request, self.unanswered = None, False
         if request.content.at_eof():

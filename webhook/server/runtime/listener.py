@@ -12,9 +12,9 @@ from typing import cast
 
 import structlog
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from certs.contexts import ServerTls
+from webhook.server.http import Handler
 from webhook.server.runtime.connection import Connection
 from webhook.server.runtime.settings import Address, CannotStart
 
@@ -44,7 +44,7 @@ class Limits:
 
 
 class Listener:
-    """Accepts connections for an aiohttp application, and keeps them within `Limits`."""
+    """Accepts connections for an aiohttp handler, and keeps them within `Limits`."""
 
     def __init__(
         self, address: Address, tls: ServerTls | None, limits: Limits, on_drop: Callable[[str], None]
@@ -60,20 +60,19 @@ class Listener:
     def __len__(self) -> int:
         return len(self._connections)
 
-    async def start(self, app: web.Application) -> None:
-        app.middlewares.insert(0, self._track)
-        self._runner = web.AppRunner(
-            app,
-            shutdown_timeout=0.5,
+    async def start(self, handler: Handler) -> None:
+        self._handler = handler
+        server = web.Server(
+            self._track,
             keepalive_timeout=KEEPALIVE_SECONDS,
             max_headers=MAX_HEADERS,
             max_field_size=MAX_HEADER_BYTES,
             auto_decompress=False,
             access_log=None,
         )
+        self._runner = web.ServerRunner(server, shutdown_timeout=0.5)
         await self._runner.setup()
-        assert self._runner.server is not None
-        self._accepting = asyncio.create_task(self._accept(self._runner.server))
+        self._accepting = asyncio.create_task(self._accept(server))
         self._sweeping = asyncio.create_task(self._drop_slow_uploads())
 
     def drain(self) -> None:
@@ -93,14 +92,13 @@ class Listener:
         for connection in list(self._connections):
             connection.drop()
 
-    @web.middleware
-    async def _track(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _track(self, request: web.BaseRequest) -> web.StreamResponse:
         if (transport := request.transport) is None:
             return web.Response(status=400)  # the client has gone
         connection = cast(Connection, transport.get_protocol())
         connection.begin(request, time.monotonic())
         try:
-            response = await handler(request)
+            response = await self._handler(request)
         except web.HTTPException as refusal:
             self._close_if_outdated(connection, refusal)
             raise

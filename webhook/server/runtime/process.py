@@ -11,6 +11,7 @@ from dataclasses import replace
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created_metrics
 
+from webhook.cluster.api import connect
 from webhook.cluster.errors import ClusterError
 from webhook.files.documents import InvalidFile
 from webhook.files.snapshot import load_snapshot
@@ -18,7 +19,7 @@ from webhook.policy.parse import InvalidPolicy
 from webhook.server.policy_file import PolicyFile
 from webhook.server.runtime.credentials import Credentials
 from webhook.server.runtime.listener import Limits, Listener
-from webhook.server.runtime.probes import probe_app
+from webhook.server.runtime.probes import probe_handler
 from webhook.server.runtime.settings import CannotStart, Settings
 from webhook.server.runtime.shared_certificates import SharedCertificates
 from webhook.server.service import Context, Job, Service
@@ -55,8 +56,6 @@ async def run(settings: Settings, build: Callable[[Context], Service]) -> None:
             if settings.snapshot:
                 context = replace(context, store=load_snapshot(settings.snapshot))
             else:
-                from webhook.cluster.api import connect  # slow and large, and needless with a snapshot
-
                 context = replace(context, api=await stack.enter_async_context(connect(settings.kubeconfig)))
         except (InvalidPolicy, InvalidFile, ClusterError) as error:
             raise CannotStart(str(error)) from error
@@ -64,7 +63,7 @@ async def run(settings: Settings, build: Callable[[Context], Service]) -> None:
             credentials.jobs.append(SharedCertificates(context.api, settings, credentials).follow)
         service = build(context)
         if credentials.callers:
-            credentials.callers.guard(service.app)
+            service = replace(service, handler=credentials.callers.guard(service.handler))
         await _Process(settings, context, credentials, service).run()
 
 
@@ -101,8 +100,8 @@ class _Process:
         gc.collect()
         gc.freeze()
         tasks = [asyncio.create_task(_keep_running(job)) for job in self._jobs]
-        await self._calls.start(self._service.app)
-        await self._probes.start(probe_app(self._registry, self._unready))
+        await self._calls.start(self._service.handler)
+        await self._probes.start(probe_handler(self._registry, self._unready))
         log.info(
             "listening",
             role=self._settings.role,

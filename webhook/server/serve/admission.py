@@ -17,7 +17,7 @@ from webhook.model.errors import Unreadable
 from webhook.model.kinds import ADMISSION_KINDS
 from webhook.model.names import LONGEST_NAME
 from webhook.server.cache_metrics import CacheMetrics
-from webhook.server.http import LATENCY_BUCKETS, Failure, json_reply, read_body
+from webhook.server.http import LATENCY_BUCKETS, Failure, json_reply, read_body, router
 from webhook.server.serve.admitter import Admitter
 from webhook.server.serve.live_cache import POLL_SECONDS
 from webhook.server.service import Context, Job, Service
@@ -108,7 +108,7 @@ class Webhook:
             await asyncio.sleep(POLL_SECONDS)
         await (self._admitter.classes.keep() if self._admitter.classes else asyncio.Event().wait())
 
-    async def mutate(self, http_request: web.Request) -> web.Response:
+    async def mutate(self, http_request: web.BaseRequest) -> web.Response:
         began = perf_counter()
         try:
             request = await _read_request(http_request)
@@ -122,7 +122,7 @@ class Webhook:
         self._seconds.observe(perf_counter() - began)
         return response
 
-    async def ask_for_second_round(self, http_request: web.Request) -> web.Response:
+    async def ask_for_second_round(self, http_request: web.BaseRequest) -> web.Response:
         """The webhook entry for pods that a quota keeps on their class; see `admission/pods.py`."""
         try:
             request = await _read_request(http_request)
@@ -154,7 +154,7 @@ class Webhook:
         return web.Response(text=str(failure), status=failure.status)
 
 
-async def _read_request(http_request: web.Request) -> AnyRequest:
+async def _read_request(http_request: web.BaseRequest) -> AnyRequest:
     """A pod's `managedFields` may be nested as deeply as its author likes."""
     body = await read_body(http_request, MAX_BODY_BYTES)
     try:
@@ -179,7 +179,5 @@ def _log_decision(event: str, request: AnyRequest, outcome: Patched | Refused) -
 
 def admission_service(context: Context) -> Service:
     webhook = Webhook(context)
-    app = web.Application(client_max_size=MAX_BODY_BYTES + 1)
-    app.router.add_post("/mutate", webhook.mutate)
-    app.router.add_post("/mutate/again", webhook.ask_for_second_round)
-    return Service(app, webhook.unready, webhook.jobs())
+    handler = router(get={}, post={"/mutate": webhook.mutate, "/mutate/again": webhook.ask_for_second_round})
+    return Service(handler, webhook.unready, webhook.jobs())

@@ -65,12 +65,10 @@ class Admitter:
     async def _admit_pod(self, pod: PodJson, namespace: str, deadline: float) -> Outcome:
         ranker, classes, named = self.ranker, self.classes, pod.spec.priority_class_name or ""
         # The API server seldom calls for a namespace that has not opted in, so it may know better.
-        live = (
-            None if ranker.namespace_policy(namespace) else await self._cache.namespace(namespace, deadline)
-        )
-        current = partial(live.policy, ranker) if live else partial(ranker.namespace_policy, namespace)
-        group = None
-        if governing := current():
+        current, group = partial(ranker.namespace_policy, namespace), None
+        if not (governing := current()) and (live := await self._cache.namespace(namespace, deadline)):
+            current = partial(live.policy, ranker)
+        if governing := governing or current():
             group = await self._catch_up(pod, namespace, governing.rule.default_class, deadline)
         # Any wait may bring a new policy or quota, so the answer that counts is the one that needs none.
         while governing := current():
