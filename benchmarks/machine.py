@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib.metadata import version
@@ -12,6 +13,7 @@ from pathlib import Path
 from sandbox.binaries import ROOT, binary
 
 CORES = sorted(os.sched_getaffinity(0))
+IDLE_SECONDS, IDLE_TRIES = 0.2, 50
 
 
 @contextmanager
@@ -60,6 +62,15 @@ def cpu_seconds(pid: int) -> float:
     after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     user, system = after_name[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def wait_until_idle(*pids: int) -> None:
+    """A Go program collects its garbage after its work is done, on the core that the next in turn needs."""
+    for _ in range(IDLE_TRIES):
+        before = sum(map(cpu_seconds, pids))
+        time.sleep(IDLE_SECONDS)
+        if sum(map(cpu_seconds, pids)) - before < IDLE_SECONDS / 10:
+            return
 
 
 def hardware() -> str:

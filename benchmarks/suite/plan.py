@@ -2,7 +2,7 @@
 
 The cluster has 2,000 full nodes, 30,000 pods and 50 PDBs, written straight into etcd, which is many times
 quicker than creating each pod and then its status. The sidecar and the scheduler watch the same API server
-and share a core; only one is at work at a time. In each of five rounds, both are given the same new
+and share a core; each starts its turn once both are idle. In each of five rounds, both get the same new
 preemptors, one after another, each with requests of its own. A figure is the median of the rounds' means. A
 third of the running pods have a spread or an anti-affinity, and a fifth a claim. The preemptors are:
 
@@ -29,7 +29,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.bodies import ZONE, Workload
 from benchmarks.cluster import KINDS, MEDIUM, STORAGE_KINDS, Cluster, Replica
-from benchmarks.machine import server_core
+from benchmarks.machine import server_core, wait_until_idle
 from benchmarks.preemptions import Examiner, wait_until_seen
 from benchmarks.results import Row
 from benchmarks.run import SYNC_PATIENCE, Run, require
@@ -207,7 +207,9 @@ def _side_by_side(run: Run) -> Iterator[Row]:
         ours, theirs = [], []
         for size in (2, *[per_round] * run.pick(ROUNDS, 1)):  # the first round warms both up
             preemptors = {name: kind(name) for name in islice(names, size)}
+            wait_until_idle(process.pid, sidecar.pid)
             ours.append(examiner.mean_milliseconds(sidecar, preemptors, feasible))
+            wait_until_idle(process.pid, sidecar.pid)
             theirs.append(scheduler.mean_milliseconds(preemptors, feasible))
         plan, post_filter = statistics.median(ours[1:]), statistics.median(theirs[1:])
         return Row(
@@ -220,7 +222,8 @@ def _side_by_side(run: Run) -> Iterator[Row]:
         examiner = LiveExaminer(cluster, control_plane.kube)
         sidecar = running.enter_context(run.podrank("decide", kubeconfig=control_plane.kubeconfig))
         with server_core():
-            scheduler = Scheduler(control_plane.start_scheduler(), control_plane.kube, cluster)
+            process = control_plane.start_scheduler()
+        scheduler = Scheduler(process, control_plane.kube, cluster)
         # These two come first: they rest on the cluster as it was generated.
         yield compare("No plan: too little to evict", make.too_large, 4, 5, feasible=False)
         yield compare("No plan: an anti-affinity in every zone", make.shut_out, 4, 5, feasible=False)

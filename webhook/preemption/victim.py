@@ -43,6 +43,8 @@ class Victim(Record):
     job: Job | None = None
     names_own_class: bool = False
     has_priority: bool = True
+    nominated: bool = False
+    """It only waits for `node`."""
     terminating: bool = False
     leaves_at: float | None = None
     """When it is due to have gone, if it is terminating or is assumed to be evicted."""

@@ -40,18 +40,18 @@ class PodIndex(Record):
             yield
         return found
 
-    def repelling(self, pod: Pod, namespace_labels: Labels) -> Steps[list[tuple[AffinityTerm, Victim]]]:
-        """Each pod with a required anti-affinity term that matches `pod`."""
+    def repelling(self, pod: Pod, namespace_labels: Labels) -> Steps[dict[str, list[Victim]]]:
+        """By topology key, the pods with a required anti-affinity term that matches `pod`."""
         if not self.by_anti_affinity:
-            return []
+            return {}
         keys = product((pod.namespace, *anchors_in(namespace_labels)), anchors_in(pod.labels))
         filed = (each for key in keys for each in self.by_anti_affinity.get(key, _EMPTY).items())
-        found: list[tuple[AffinityTerm, Victim]] = []
+        found: dict[str, list[Victim]] = {}
         for batch in in_batches(filed):
             for term, holders in batch:
                 assert isinstance(term, AffinityTerm)
                 if term.matches(pod.namespace, pod.labels, namespace_labels):
-                    found += ((term, holder) for holder in holders.values())
+                    found.setdefault(term.topology_key, []).extend(holders.values())
             yield
         return found
 

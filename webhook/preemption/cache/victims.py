@@ -51,6 +51,7 @@ def pod_victim(
         policy,
         job_of(gang.group, ranker) if gang and gang.declared else None,
         rank.names_own_class,
+        nominated=not pod.node,
         terminating=pod.terminating,
         leaves_at=leaves_at,
         refused_until=assumptions.refused[pod.uid][0].until if pod.uid in assumptions.refused else None,

@@ -1,7 +1,5 @@
 """kube-scheduler's default filters. To add one, write its file and list it here."""
 
-from collections.abc import Iterable
-
 from webhook.model.meta import Record
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
@@ -11,10 +9,11 @@ from webhook.preemption.filters.framework import (
     Condition,
     Filter,
     NodeFilter,
+    NodeRule,
+    RuledOut,
     Shortfall,
+    StaticFilter,
     TopologyFilter,
-    Unchecked,
-    Unresolvable,
 )
 from webhook.preemption.filters.inter_pod_affinity import pod_affinity, pod_anti_affinity
 from webhook.preemption.filters.node_affinity import node_affinity, node_name
@@ -31,7 +30,7 @@ from webhook.preemption.filters.volume_zone import volume_zone
 from webhook.preemption.preemptor import Preemptor
 from webhook.preemption.steps import Steps
 
-STATIC_FILTERS: tuple[Filter, ...] = (
+STATIC_FILTERS: tuple[StaticFilter, ...] = (
     node_name,
     taints,
     node_affinity,
@@ -75,19 +74,18 @@ class Needs(Record):
 class Filters:
     """Every filter, prepared for one preemptor on one snapshot."""
 
-    def __init__(self, static: list[NodeFilter], topology: list[NodeFilter], local: list[NodeFilter]) -> None:
+    def __init__(self, static: list[NodeRule], topology: list[NodeFilter], local: list[NodeFilter]) -> None:
         self._static, self._dynamic = static, topology + local
         self.span_nodes = bool(topology)
 
-    def rule_out(self, node: NodeInfo) -> Unresolvable | Unchecked | None:
+    def rule_out(self, node: NodeInfo) -> RuledOut | None:
         """Whatever pods are on it."""
         for check in self._static:
-            for finding in check(node):
-                assert isinstance(finding, Unresolvable | Unchecked)
+            if finding := check(node):
                 return finding
         return None
 
-    def needs(self, node: NodeInfo) -> Needs | Unresolvable | Unchecked:
+    def needs(self, node: NodeInfo) -> Needs | RuledOut:
         """For a node that is not ruled out."""
         needs = Needs([], [])
         for check in self._dynamic:
@@ -102,11 +100,10 @@ class Filters:
 
 
 def prepare_filters(preemptor: Preemptor, snapshot: Snapshot) -> Steps[Filters]:
-    def prepared(filters: Iterable[Filter]) -> list[NodeFilter]:
-        return [check for each in filters if (check := each(preemptor, snapshot))]
-
     topology = []
     for each in TOPOLOGY_FILTERS:
         if check := (yield from each(preemptor, snapshot)):
             topology.append(check)
-    return Filters(prepared(STATIC_FILTERS), topology, prepared(LOCAL_FILTERS))
+    static = [rule for each in STATIC_FILTERS if (rule := each(preemptor, snapshot))]
+    local = [check for each in LOCAL_FILTERS if (check := each(preemptor, snapshot))]
+    return Filters(static, topology, local)

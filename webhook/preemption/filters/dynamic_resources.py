@@ -1,14 +1,12 @@
 """DynamicResources: a pod can go where its claims are already allocated. podrank allocates no device."""
 
-from collections.abc import Iterator
-
 from webhook.model.device import NOT_CREATED
 from webhook.model.kinds import DEVICE_CLASSES, RESOURCE_CLAIMS
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
 from webhook.preemption.filters.framework import (
-    Finding,
-    NodeFilter,
+    NodeRule,
+    RuledOut,
     Unchecked,
     Unresolvable,
     everywhere,
@@ -20,7 +18,7 @@ _CLASS_AS_RESOURCE = "deviceclass.resource.kubernetes.io/"
 _UNALLOCATED = Unchecked("resourceClaims")
 
 
-def device_claims(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
+def device_claims(preemptor: Preemptor, snapshot: Snapshot) -> NodeRule | None:
     pod = preemptor.pod
     if not pod.device_claims:
         return None
@@ -33,17 +31,18 @@ def device_claims(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None
     if len(claims) < len(found):
         return everywhere(Unresolvable("resourceClaimMissing"))
 
-    def check(node: NodeInfo) -> Iterator[Finding]:
+    def check(node: NodeInfo) -> RuledOut | None:
         for claim in claims:
             if claim.node_terms is not None and not any(term.matches(node.node) for term in claim.node_terms):
-                yield Unresolvable("resourceClaimAllocation")
+                return Unresolvable("resourceClaimAllocation")
         if not all(claim.allocated for claim in claims):
-            yield _UNALLOCATED
+            return _UNALLOCATED
+        return None
 
     return check
 
 
-def device_resources(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
+def device_resources(preemptor: Preemptor, snapshot: Snapshot) -> NodeRule | None:
     """A node that does not list an extended resource may still have it, as the devices of a DeviceClass."""
     extended = {name for name in preemptor.pod.requests if "/" in name}
     if extended and snapshot.knows(DEVICE_CLASSES):
@@ -52,8 +51,9 @@ def device_resources(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | N
             _CLASS_AS_RESOURCE + each.name for each in classes
         }
 
-    def check(node: NodeInfo) -> Iterator[Finding]:
+    def check(node: NodeInfo) -> RuledOut | None:
         if not all(node.node.allocatable.get(name) for name in extended):
-            yield Unchecked(DEVICE_CLASSES.resource)
+            return Unchecked(DEVICE_CLASSES.resource)
+        return None
 
     return check if extended else None

@@ -2,7 +2,8 @@
 
 A filter is a function of a preemptor and a snapshot, like kube-scheduler's PreFilter. It returns None if
 it has nothing to say about that preemptor, and otherwise a function that yields its findings on one node.
-The preemptor fits where no filter finds anything but conditions that hold.
+The preemptor fits where no filter finds anything but conditions that hold. A static filter's function
+returns one finding or None, since it is asked about every node.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -42,15 +43,18 @@ class Condition(Record):
     holds: Callable[[Sequence[Victim]], bool]
 
 
-Finding = Unresolvable | Unchecked | Shortfall | Condition
+RuledOut = Unresolvable | Unchecked
+Finding = RuledOut | Shortfall | Condition
+NodeRule = Callable[[NodeInfo], RuledOut | None]
+StaticFilter = Callable[[Preemptor, Snapshot], NodeRule | None]
 NodeFilter = Callable[[NodeInfo], Iterable[Finding]]
 Filter = Callable[[Preemptor, Snapshot], NodeFilter | None]
 TopologyFilter = Callable[[Preemptor, Snapshot], Steps[NodeFilter | None]]
 """One that has to go through the pods of the whole cluster first."""
 
 
-def everywhere(finding: Unresolvable | Unchecked) -> NodeFilter:
-    return lambda _node: (finding,)
+def everywhere(finding: RuledOut) -> NodeRule:
+    return lambda _node: finding
 
 
 def unknown_among(snapshot: Snapshot, *needed: Kind[Any]) -> Unchecked | None:
@@ -74,4 +78,4 @@ def holds_its_domain(other: Victim, preemptor: Preemptor) -> bool:
     kube-scheduler counts a nominated pod on its node alone. Were podrank to count its own so, it would make
     room in one zone for several pods of which only one can run there.
     """
-    return bool(other.pod.node) or (other.pod.recorded_plan is not None and other.stored >= preemptor.stored)
+    return not other.nominated or (other.pod.recorded_plan is not None and other.stored >= preemptor.stored)

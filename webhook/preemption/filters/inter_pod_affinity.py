@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import product, repeat
 
 from webhook.model.affinity import AffinityTerm
 from webhook.model.meta import Labels
@@ -29,25 +28,22 @@ _REPELLED = Unresolvable("podAntiAffinity")
 
 def pod_anti_affinity(preemptor: Preemptor, snapshot: Snapshot) -> Steps[NodeFilter | None]:
     pod = preemptor.pod
-    repelling = yield from snapshot.pods.repelling(pod, snapshot.namespace_labels(pod.namespace))
+    conflicts = yield from snapshot.pods.repelling(pod, snapshot.namespace_labels(pod.namespace))
+    for term in pod.anti_affinity:
+        conflicts.setdefault(term.topology_key, []).extend((yield from _matching(term, snapshot)))
     domains = _no_domains()
     nominated: set[str] = set()
-
-    def count(conflicts: Iterable[tuple[AffinityTerm, Victim]]) -> Steps[None]:
-        for batch in in_batches(conflicts):
-            _add_to(domains, (each for each in batch if holds_its_domain(each[1], preemptor)), snapshot)
+    for key, others in conflicts.items():
+        for batch in in_batches(others):
+            _add_to(domains, key, [other for other in batch if holds_its_domain(other, preemptor)], snapshot)
             nominated.update(
                 other.node
-                for term, other in batch
-                if not other.pod.node
+                for other in batch
+                if other.nominated
                 and other.stored >= preemptor.stored
-                and term.topology_key in snapshot.nodes[other.node].node.labels
+                and key in snapshot.nodes[other.node].node.labels
             )
             yield
-
-    yield from count(repelling)
-    for term in pod.anti_affinity:
-        yield from count(zip(repeat(term), (yield from _matching(term, snapshot))))
 
     def check(node: NodeInfo) -> Iterator[Finding]:
         if node.name in nominated:
@@ -58,7 +54,7 @@ def pod_anti_affinity(preemptor: Preemptor, snapshot: Snapshot) -> Steps[NodeFil
                 local = len(pods) <= len(node.pods) and all(where == node.name for where in pods.values())
                 yield must_go(pods) if local else _REPELLED
 
-    return check if repelling or pod.anti_affinity else None
+    return check if conflicts else None
 
 
 def pod_affinity(preemptor: Preemptor, snapshot: Snapshot) -> Steps[NodeFilter | None]:
@@ -76,10 +72,11 @@ def pod_affinity(preemptor: Preemptor, snapshot: Snapshot) -> Steps[NodeFilter |
         partners = [
             other
             for other in batch
-            if (other.pod.node or (self_affine and holds_its_domain(other, preemptor)))
+            if (not other.nominated or (self_affine and holds_its_domain(other, preemptor)))
             and (len(terms) == 1 or matches_all(other.pod.namespace, other.pod.labels))
         ]
-        _add_to(domains, product(terms, partners), snapshot)
+        for term in terms:
+            _add_to(domains, term.topology_key, partners, snapshot)
         yield
     everywhere = {uid for by_value in domains.values() for pods in by_value.values() for uid in pods}
 
@@ -118,7 +115,8 @@ def _no_domains() -> _Domains:
     return defaultdict(lambda: defaultdict(dict))
 
 
-def _add_to(domains: _Domains, pairs: Iterable[tuple[AffinityTerm, Victim]], snapshot: Snapshot) -> None:
-    for term, other in pairs:
-        if (value := snapshot.nodes[other.node].node.labels.get(term.topology_key)) is not None:
-            domains[term.topology_key][value][other.uid] = other.node
+def _add_to(domains: _Domains, key: str, pods: Iterable[Victim], snapshot: Snapshot) -> None:
+    nodes, by_value = snapshot.nodes, domains[key]
+    for other in pods:
+        if (value := nodes[other.node].node.labels.get(key)) is not None:
+            by_value[value][other.uid] = other.node

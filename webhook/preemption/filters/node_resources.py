@@ -8,22 +8,29 @@ from webhook.model.requests import POD_SLOTS
 from webhook.model.reservation import KOORDINATOR_SCHEDULER
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
-from webhook.preemption.filters.framework import Finding, NodeFilter, Shortfall, Unresolvable
+from webhook.preemption.filters.framework import (
+    Finding,
+    NodeFilter,
+    NodeRule,
+    RuledOut,
+    Shortfall,
+    Unresolvable,
+)
 from webhook.preemption.preemptor import Preemptor
 from webhook.preemption.victim import Victim, total_requests
 
-_TOO_SMALL = (Unresolvable("tooSmall"),)
+_TOO_SMALL = Unresolvable("tooSmall")
 
 
-def node_size(preemptor: Preemptor, _snapshot: Snapshot) -> NodeFilter:
-    requests = preemptor.pod.requests.items()
+def node_size(preemptor: Preemptor, _snapshot: Snapshot) -> NodeRule:
+    requests = list(preemptor.pod.requests.items())
 
-    def check(node: NodeInfo) -> tuple[Finding, ...]:
+    def check(node: NodeInfo) -> RuledOut | None:
         allocatable = node.node.allocatable
         for name, amount in requests:
             if amount > allocatable.get(name, 0):
                 return _TOO_SMALL
-        return ()
+        return None
 
     return check
 

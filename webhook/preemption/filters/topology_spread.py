@@ -1,7 +1,7 @@
 """PodTopologySpread: the hard constraints."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from heapq import nsmallest
 
 from webhook.model.affinity import SpreadConstraint
@@ -49,17 +49,17 @@ class _Spread:
     ) -> None:
         pod, selector = preemptor.pod, constraint.selector
         self._domain_of = domain_of
-        counts: Counter[str] = Counter()
         self._nominated: Counter[str] = Counter()
-        self._evictable: dict[str, set[str]] = {}
+        self._evictable: defaultdict[str, list[str]] = defaultdict(list)
+        counted = []
         for other in matching:
-            if other.going or other.node not in self._domain_of:
-                continue
-            if holds_its_domain(other, preemptor):
-                counts[self._domain_of[other.node]] += 1
-                self._evictable.setdefault(other.node, set()).add(other.uid)
-            elif other.stored >= preemptor.stored:
-                self._nominated[other.node] += 1
+            if other.leaves_at is None and other.node in domain_of:
+                if holds_its_domain(other, preemptor):
+                    counted.append(domain_of[other.node])
+                    self._evictable[other.node].append(other.uid)
+                elif other.stored >= preemptor.stored:
+                    self._nominated[other.node] += 1
+        counts = Counter(counted)
         slack = constraint.max_skew - bool(selector and selector.matches(pod.labels))
         empty = [0] * min(2, domains - len(counts))
         lowest, next_lowest, *_ = *empty, *nsmallest(2, counts.values()), math.inf, math.inf
@@ -80,7 +80,7 @@ class _Spread:
         if excess <= 0:
             return None
         here = self._evictable.get(node.name, ())
-        return must_go(here, int(excess)) if excess <= len(here) else _VIOLATED
+        return must_go(set(here), int(excess)) if excess <= len(here) else _VIOLATED
 
 
 def _eligible(

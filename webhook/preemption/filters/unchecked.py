@@ -3,20 +3,25 @@
 from webhook.model.pod import Pod
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
-from webhook.preemption.filters.framework import Finding, NodeFilter, Unchecked, Unresolvable
+from webhook.preemption.filters.framework import (
+    NodeRule,
+    RuledOut,
+    Unchecked,
+    Unresolvable,
+)
 from webhook.preemption.preemptor import Preemptor
 from webhook.preemption.victim import Victim
 
-_UNREADABLE = (Unresolvable("unreadableObject"),)
+_UNREADABLE = Unresolvable("unreadableObject")
 
 
-def unchecked(preemptor: Preemptor, _snapshot: Snapshot) -> NodeFilter:
+def unchecked(preemptor: Preemptor, _snapshot: Snapshot) -> NodeRule:
     causes = preemptor.pod.placement.unchecked
 
-    def check(node: NodeInfo) -> tuple[Finding, ...]:
+    def check(node: NodeInfo) -> RuledOut | None:
         if causes:
-            return (Unchecked(causes[0]),)
-        return _UNREADABLE if node.unreadable and any(map(_hides_its_size, node.unreadable)) else ()
+            return Unchecked(causes[0])
+        return _UNREADABLE if node.unreadable and any(map(_hides_its_size, node.unreadable)) else None
 
     return check
 

@@ -1,15 +1,13 @@
 """VolumeBinding, for what is settled: every claim is usable, and its volume can be reached from the node."""
 
-from collections.abc import Iterator
-
 from webhook.model.kinds import CLAIMS, STORAGE_CLASSES, VOLUMES
 from webhook.model.pod import Pod
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
 from webhook.preemption.filters.claims import claims_of, volumes_of
 from webhook.preemption.filters.framework import (
-    Finding,
-    NodeFilter,
+    NodeRule,
+    RuledOut,
     Unchecked,
     Unresolvable,
     everywhere,
@@ -18,7 +16,7 @@ from webhook.preemption.filters.framework import (
 from webhook.preemption.preemptor import Preemptor
 
 
-def volume_binding(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
+def volume_binding(preemptor: Preemptor, snapshot: Snapshot) -> NodeRule | None:
     pod = preemptor.pod
     if pod.volumes is None or not pod.volumes.all_claims:
         return None
@@ -33,14 +31,15 @@ def volume_binding(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | Non
         each.node_affinity: each for each in volumes_of(pod, snapshot) if each.node_affinity is not None
     }.values()
 
-    def check(node: NodeInfo) -> Iterator[Finding]:
+    def check(node: NodeInfo) -> RuledOut | None:
         if selected - {node.name} or not all(volume.reaches(node.node.labels) for volume in volumes):
-            yield Unresolvable("volumeNodeAffinity")
+            return Unresolvable("volumeNodeAffinity")
+        return None
 
     return check if selected or volumes else None
 
 
-def _problem(pod: Pod, name: str, ephemeral: bool, snapshot: Snapshot) -> Unresolvable | Unchecked | None:
+def _problem(pod: Pod, name: str, ephemeral: bool, snapshot: Snapshot) -> RuledOut | None:
     """What keeps the pod off every node."""
     claim = snapshot.get(CLAIMS, name, pod.namespace)
     if claim is not None and claim.parse_error:

@@ -19,7 +19,6 @@ from webhook.preemption.filters.framework import (
     NodeFilter,
     Shortfall,
     Unresolvable,
-    everywhere,
     unknown_among,
 )
 from webhook.preemption.preemptor import Preemptor
@@ -33,7 +32,7 @@ def volume_limits(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None
     if not wanted:
         return None
     if unknown := unknown_among(snapshot, CSI_NODES):
-        return everywhere(unknown)
+        return lambda _node: [unknown]
 
     def check(node: NodeInfo) -> Iterator[Finding]:
         csi_node = snapshot.get(CSI_NODES, node.name)

@@ -21,7 +21,6 @@ from webhook.preemption.filters.framework import (
     NodeFilter,
     Unchecked,
     Unresolvable,
-    everywhere,
     unknown_among,
 )
 from webhook.preemption.preemptor import Preemptor
@@ -37,7 +36,7 @@ def volume_provisioning(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter 
     if not own:
         return None
     if len(own) > MAX_UNBOUND_CLAIMS:
-        return everywhere(Unchecked("volumes"))
+        return lambda _node: [Unchecked("volumes")]
     supply = _Supply({claim.wants.class_name for claim in own}, snapshot)
 
     def check(node: NodeInfo) -> Iterator[Finding]:

@@ -1,11 +1,9 @@
 """VolumeZone: a volume with a zone or region label can be used only by the nodes that have the same."""
 
-from collections.abc import Iterator
-
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.cache.snapshot import Snapshot
 from webhook.preemption.filters.claims import volumes_of
-from webhook.preemption.filters.framework import Finding, NodeFilter, Unresolvable
+from webhook.preemption.filters.framework import NodeRule, RuledOut, Unresolvable
 from webhook.preemption.preemptor import Preemptor
 
 _ZONE, _REGION = "topology.kubernetes.io/zone", "topology.kubernetes.io/region"
@@ -17,7 +15,7 @@ _CURRENT_NAMES = {
 }
 
 
-def volume_zone(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
+def volume_zone(preemptor: Preemptor, snapshot: Snapshot) -> NodeRule | None:
     # A regional disk lists its zones as a__b. kube-scheduler ignores a list with an empty entry.
     wanted = {
         (key, frozenset(values))
@@ -26,12 +24,13 @@ def volume_zone(preemptor: Preemptor, snapshot: Snapshot) -> NodeFilter | None:
         if all(values := volume.labels.get(key, "").split("__"))
     }
 
-    def check(node: NodeInfo) -> Iterator[Finding]:
+    def check(node: NodeInfo) -> RuledOut | None:
         labels = node.node.labels
         # A node with none of these labels is taken to be in a cluster of one zone.
         if any(key in labels for key in _CURRENT_NAMES):
             for key, values in wanted:
                 if labels.get(key, labels.get(_CURRENT_NAMES[key])) not in values:
-                    yield Unresolvable("volumeZone")
+                    return Unresolvable("volumeZone")
+        return None
 
     return check if wanted else None

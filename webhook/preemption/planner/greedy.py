@@ -75,7 +75,7 @@ class _Placer:
         self._failed: bytes | None = None
 
     def place(self, preemptor: Preemptor) -> Steps[bool]:
-        key = preemptor.equivalence_key()
+        key = preemptor.equivalence_key() if self._pods > 1 else b""
         if key == self._failed:
             yield
             return False

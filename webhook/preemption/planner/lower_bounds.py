@@ -46,27 +46,41 @@ def lower_bounds(
         rows = rows[open_rows[rows]]
     # A slice saves a copy of each array.
     selection = slice(size) if among is None and len(rows) == size else rows
-    cells, count, possible = _reach(table, preemptor, rows, selection)
-    top, gang_size, start = (each.take(cells) for each in table.firsts)
-    possible &= top < preemptor.ceiling
+    steps, shortfalls = _reach(table, preemptor, selection, len(rows))
+    cells = _BUCKET_OF_STEP.take(steps) * table.capacity + rows
+    top = table.firsts[0].take(cells)
+    possible = (steps <= BUCKETS) & (top < preemptor.ceiling)
     unknown = table.valid_up_to[0, 0, :size] < (math.inf if preemptor.overrides else preemptor.stored)
     unknown |= preemptor.overrides
     unknown[table.rows_of([*unsure, *_with_usable_reservation(table, preemptor)])] = True
-    lowest = unknown[selection] | (count == 0) | (~possible & hopeless_too)
-    names = table.name_order()[selection]
+    lowest = unknown[selection] | (steps == 0) | (~possible & hopeless_too)
 
-    def names_at(positions: Integers) -> list[str]:
-        return [table.nodes[row].name for row in rows[positions].tolist()]
+    def names_of(some_rows: Integers) -> Iterator[str]:
+        return (table.nodes[row].name for row in some_rows.tolist())
 
-    for positions in _ascending(np.flatnonzero(lowest), [names]):
-        yield from map(free_score, names_at(positions))
-    # All before the bucket are not enough, so one victim is at least as important as the bucket's first.
-    count = np.maximum(count, gang_size.astype(np.int64))
-    least = table.firsts[0, 0, selection]
-    total = (top + PRIORITY_OFFSET + (count - 1) * (least + PRIORITY_OFFSET)).astype(np.int64)
-    keys = (top, gang_size > 1, total, count, -start)
-    for positions in _ascending(np.flatnonzero(possible & ~lowest), [*keys, names]):
-        yield from map(Score, repeat(0), *(key[positions].tolist() for key in keys), names_at(positions))
+    def bounds_at(positions: Integers) -> Iterator[Score]:
+        own_rows, own_cells, highest = rows[positions], cells[positions], top[positions]
+        gang_size = table.firsts[1].take(own_cells)
+        count = gang_size.astype(np.int64)
+        for column, shortfall in shortfalls:
+            largest = np.maximum(table.largest[column].take(own_cells), 1)
+            count = np.maximum(count, -(-shortfall[positions] // largest))
+        count = np.minimum(count, MOST_VICTIMS)
+        # All before the bucket are not enough, so one victim is at least as important as the bucket's first.
+        least = table.firsts[0, 0].take(own_rows)
+        total = (highest + PRIORITY_OFFSET + (count - 1) * (least + PRIORITY_OFFSET)).astype(np.int64)
+        keys = (highest, gang_size > 1, total, count, -table.firsts[2].take(own_cells))
+        for some in _ascending([*keys, table.name_order()[own_rows]]):
+            yield from map(Score, repeat(0), *(key[some].tolist() for key in keys), names_of(own_rows[some]))
+
+    free = rows[lowest]
+    for some in _ascending([table.name_order()[free]]):
+        yield from map(free_score, names_of(free[some]))
+    if len(ranked := (possible & ~lowest).nonzero()[0]):
+        # Most searches end among the nodes with the least important victims.
+        cheapest = (highest := top[ranked]) == highest.min()
+        yield from bounds_at(ranked[cheapest])
+        yield from bounds_at(ranked[~cheapest])
 
 
 def rows_open_to(placement: Placement, table: NodeTable) -> Steps[Mask]:
@@ -78,9 +92,9 @@ def rows_open_to(placement: Placement, table: NodeTable) -> Steps[Mask]:
     return np.array(is_open, bool)
 
 
-def _ascending(positions: Integers, keys: Sequence[NDArray[Any]]) -> Iterator[Integers]:
-    """A few at a time. Most searches end among the very lowest, so the rest are sorted only if reached."""
-    groups = []
+def _ascending(keys: Sequence[NDArray[Any]]) -> Iterator[Integers]:
+    """Positions, a few at a time. All but the very lowest are sorted only if they are reached."""
+    groups, positions = [], np.arange(len(keys[0]))
     for level, key in enumerate(keys):
         if len(positions) <= _BOUNDS_AT_ONCE or level == len(keys) - 1:
             groups.append((positions, level))
@@ -97,22 +111,18 @@ def _ascending(positions: Integers, keys: Sequence[NDArray[Any]]) -> Iterator[In
 
 
 def _reach(
-    table: NodeTable, preemptor: Preemptor, rows: Integers, selection: Integers | slice
-) -> tuple[Integers, Integers, Mask]:
-    """For each row: the cell of the first bucket that gives enough, the fewest victims, and if any does."""
-    steps, count, lacking = np.zeros(len(rows), np.uint8), np.zeros(len(rows), np.int64), []
+    table: NodeTable, preemptor: Preemptor, selection: Integers | slice, rows: int
+) -> tuple[NDArray[np.uint8], list[tuple[int, Integers]]]:
+    """For each row: how many entries of its `room` are too little, and by column what it lacks now."""
+    steps, shortfalls = np.zeros(rows, np.uint8), []
     for name, requested in preemptor.pod.requests.items():
         if (column := table.columns.get(name)) is not None and requested > 0:
-            amount = min(requested, LARGEST_AMOUNT)
-            room = table.room[column]
+            amount, room = min(requested, LARGEST_AMOUNT), table.room[column]
             if (shortfall := amount - room[0, selection]).max(initial=0) > 0:
                 too_little = room[:, selection] < amount
                 steps = np.maximum(steps, too_little.view(np.uint8).sum(axis=0, dtype=np.uint8))
-                lacking.append((column, shortfall))
-    cells = _BUCKET_OF_STEP.take(steps) * table.capacity + rows
-    for column, shortfall in lacking:
-        count = np.maximum(count, -(-shortfall // np.maximum(table.largest[column].take(cells), 1)))
-    return cells, np.minimum(count, MOST_VICTIMS), steps <= BUCKETS
+                shortfalls.append((column, shortfall))
+    return steps, shortfalls
 
 
 def _with_usable_reservation(table: NodeTable, preemptor: Preemptor) -> Iterator[str]:

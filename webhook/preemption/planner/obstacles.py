@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from msgspec import field
 
 from webhook.model.meta import Record
-from webhook.preemption.filters.framework import Unchecked, Unresolvable
+from webhook.preemption.filters.framework import RuledOut, Unchecked, Unresolvable
 from webhook.preemption.planner.select_victims import Selection, VictimSelector
 from webhook.preemption.reasons import Reason
 from webhook.preemption.steps import Steps, in_batches
@@ -35,7 +35,7 @@ def count_obstacles(
     changed = set(selector.simulation.arrivals)
     too_high = Reason.NOT_LOWER_PRIORITY if preemptor.may_preempt else Reason.PREEMPTOR_MAY_NOT_PREEMPT
     kept: list[Reason] = []
-    ruled_out: list[Unresolvable | Unchecked] = []
+    ruled_out: list[RuledOut] = []
     higher = 0
     visiting = nodes.values() if among is None else (nodes[name] for name in among if name in nodes)
     for batch in in_batches(visiting):
@@ -54,8 +54,9 @@ def count_obstacles(
                         kept.append(victim.permanent_guard)
         yield
     blocked = Counter(kept) + Counter({too_high: higher})
-    excluded = Counter(each.cause for each in ruled_out if isinstance(each, Unresolvable))
-    unchecked = {each.cause for each in ruled_out if isinstance(each, Unchecked)}
+    findings = Counter(ruled_out)
+    excluded = {each.cause: nodes for each, nodes in findings.items() if isinstance(each, Unresolvable)}
+    unchecked = {each.cause for each in findings if isinstance(each, Unchecked)}
     lapses_at = min((each.kept.lapses_at for each in tried.values() if each.kept), default=math.inf)
     return Obstacles(
         dict(sorted(blocked.items())), dict(sorted(excluded.items())), tuple(sorted(unchecked)), lapses_at

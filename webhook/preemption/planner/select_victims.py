@@ -10,7 +10,7 @@ from webhook.model.meta import Record
 from webhook.model.reservation import Reservation
 from webhook.preemption.cache.node_info import NodeInfo
 from webhook.preemption.filters import Filters, Needs, prepare_filters
-from webhook.preemption.filters.framework import Unchecked, Unresolvable
+from webhook.preemption.filters.framework import RuledOut
 from webhook.preemption.guards import Guards
 from webhook.preemption.planner.reprieve import conditions_hold, reprieve
 from webhook.preemption.planner.score import Score, score
@@ -60,7 +60,7 @@ class Selection(Record):
 
     candidate: Candidate | None = None
     kept: Kept = _NOBODY
-    ruled_out: Unresolvable | Unchecked | None = None
+    ruled_out: RuledOut | None = None
 
 
 class VictimSelector:
