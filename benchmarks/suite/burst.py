@@ -35,9 +35,10 @@ VICTIMS_EACH = 3
 RATES = {"the scheduler at its default rate": (50, 100), "its rate unlimited": (-1, 0)}
 """Requests a second, and their burst."""
 RANKED, STOCK = "ranked", "stock"
-PATIENCE = 300.0
+PATIENCE, STALL_SECONDS = 300.0, 60.0
 EVENTS_A_SECOND = 200
 PREEMPTS = {"podrank.io/preemption-policy": "PreemptLowerPriority"}
+WEB = {"app": "web"}
 UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
 
 
@@ -89,10 +90,22 @@ class Bench(ExitStack):
         )
 
     @contextmanager
-    def contender(self, namespace: str, rate: tuple[int, int]) -> Iterator[None]:
+    def under_one_budget(self, namespace: str) -> Iterator[None]:
+        """It covers every victim, and can spare them all."""
+        budget = self.kube.create(objects.pdb("web", namespace, selector=WEB, min_available=0))
+        with self.control_plane.start_controllers("disruption"):
+            spare = VICTIMS_EACH * len(self.nodes)
+            wait_for(lambda: self.kube.get(budget)["status"]["disruptionsAllowed"] == spare, "the budget")
+            yield
+        self.kube.delete(budget)
+
+    @contextmanager
+    def contender(self, namespace: str, rate: tuple[int, int], budget: bool = False) -> Iterator[None]:
         """A full cluster, and whoever preempts for `namespace`."""
-        self.fill(namespace)
+        self.fill(namespace, WEB if budget else None)
         with ExitStack() as running:
+            if budget:
+                running.enter_context(self.under_one_budget(namespace))
             limits = {"clientConnection": {"qps": rate[0], "burst": rate[1]}}
             running.enter_context(self.control_plane.start_scheduler(limits))
             if namespace == RANKED:
@@ -105,13 +118,17 @@ class Bench(ExitStack):
         """Seconds until each victim goes, and until the last preemptor is bound."""
         began, before = time.monotonic(), len(self.removed)
         self.each(self.kube.create, (_preemptor(name, namespace) for name in names))
-        wait_for(lambda: all(name in self.bound for name in names), "the preemptors", timeout=PATIENCE)
+        while waiting := self._unbound(names):
+            wait_for(lambda: self._unbound(names) < waiting, "the next preemptor", timeout=STALL_SECONDS)
         evicted = len(self.removed) - before
         require(
             namespace == STOCK or evicted == VICTIMS_EACH * len(names),
             f"{evicted} evictions for {len(names)} pods",
         )
         return [at - began for at in self.removed[before:]], max(self.bound[name] for name in names) - began
+
+    def _unbound(self, names: list[str]) -> int:
+        return sum(name not in self.bound for name in names)
 
     def _notice(self, change: str, pod: Manifest) -> None:
         self.changes += 1

@@ -41,6 +41,8 @@ class EventLimits:
     longest_retry_seconds: float = 30
     writers: int = 8
     writes_per_second: float = 200
+    slow_writes_per_second: float = 5
+    """While evictions queue for the API server."""
 
 
 @dataclass(eq=False, slots=True)

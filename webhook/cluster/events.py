@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import hashlib
+import math
 import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
@@ -31,6 +32,7 @@ FLUSH_SECONDS = 2
 """Within the time that a job gets to tidy up at exit."""
 _NAME_CHARACTERS = 200
 _POLL_SECONDS = 0.25
+_GIVING_WAY_SECONDS = 0.5
 _HOPELESS = (400, 404, 413, 422)
 """The Event is invalid, or its namespace is gone."""
 
@@ -52,6 +54,7 @@ class Events:
         self._queue = EventQueue(self._limits)
         self._emitted = asyncio.Event()
         self._last_status: int | None = None
+        self._slow_until = -math.inf
 
     def emit(
         self,
@@ -69,6 +72,10 @@ class Events:
         content = Content(message[:MESSAGE_CHARACTERS], severity, annotations or {})
         return self._queue.add(about, reason, content, self._clock())
 
+    def give_way(self) -> None:
+        """For a moment. In a burst of preemptions, Events would take a sixth of the API server's time."""
+        self._slow_until = self._clock() + _GIVING_WAY_SECONDS
+
     async def write(self) -> None:
         """Runs until it is cancelled, and then writes what it still can."""
         if self._api is None:
@@ -81,6 +88,7 @@ class Events:
                     async with asyncio.timeout(_POLL_SECONDS):
                         await self._emitted.wait()
         except asyncio.CancelledError:
+            self._slow_until = -math.inf
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(FLUSH_SECONDS):
                     await self.flush()
@@ -88,11 +96,13 @@ class Events:
 
     async def flush(self) -> None:
         """Writes all that is due."""
-        free = asyncio.Semaphore(self._limits.writers)
+        limits = self._limits
+        free = asyncio.Semaphore(limits.writers)
         async with asyncio.TaskGroup() as writers:
             while self._api and await free.acquire() and (series := self._queue.take(self._clock())):
                 writers.create_task(self._try(self._api, series)).add_done_callback(lambda _: free.release())
-                await asyncio.sleep(1 / self._limits.writes_per_second)
+                slow = self._clock() < self._slow_until
+                await asyncio.sleep(1 / (limits.slow_writes_per_second if slow else limits.writes_per_second))
 
     async def _try(self, api: Api, series: Series) -> None:
         content, settled = series.latest, False

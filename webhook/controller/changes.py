@@ -53,9 +53,13 @@ class Changes:
             self.note_node(node.name)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        if any(pod and pod.node and (pod.membership or pod.ready) for pod in (old, new)):
+        if _counts_in_a_budget(old) or _counts_in_a_budget(new):
             self._on_budget(old, new)
         if old is not None and (node := old.node or old.nominated_node):
             self.note_node(node)
         elif new is not None and (new.node or new.nominated_node):
             self.placements = self.tick = self.tick + 1
+
+
+def _counts_in_a_budget(pod: Pod | None) -> bool:
+    return pod is not None and bool(pod.node) and (pod.ready or pod.membership is not None)

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -23,6 +23,10 @@ CALLS_AT_ONCE = 32
 """Leaves room in the pool of connections for the Lease and the Events."""
 CALLS_PER_PLAN = 8
 """So that one large gang does not hold up the other plans."""
+BUDGET_PAUSE_SECONDS = 0.015
+"""After an eviction, for the disruption controller to make its own writes to the budget's status."""
+BUDGET_TURN_SECONDS = 0.15
+"""An eviction that takes longer has met a conflict all the same, and the next need not wait for it."""
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -54,9 +58,16 @@ class Client:
         other._objection = lambda: objection() or self._objection()
         return other
 
-    def budget_lock(self, namespace: str, name: str) -> asyncio.Lock:
+    @asynccontextmanager
+    async def budget_turn(self, namespace: str, name: str) -> AsyncIterator[None]:
         """Evictions under one budget conflict on its status, and the API server sleeps 500 ms on each."""
-        return self._budget_locks.setdefault((namespace, name), asyncio.Lock())
+        lock = self._budget_locks.setdefault((namespace, name), asyncio.Lock())
+        with ExitStack() as turn:
+            await lock.acquire()
+            turn.callback(lock.release)
+            turn.callback(asyncio.get_running_loop().call_later(BUDGET_TURN_SECONDS, turn.close).cancel)
+            yield
+            await asyncio.sleep(BUDGET_PAUSE_SECONDS)
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[Api]:

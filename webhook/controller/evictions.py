@@ -76,7 +76,7 @@ class Evictor:
             return
         budget = min(((each.namespace, each.name) for each in victim.budgets), default=None)
         try:
-            async with self._client.budget_lock(*budget) if budget else contextlib.nullcontext():
+            async with self._client.budget_turn(*budget) if budget else contextlib.nullcontext():
                 found = await self._evict_or_delete(victim, dry_run=False)
         except ClusterError as error:
             if 400 <= error.status < 500 or not (found := await self._went_all_the_same(victim.pod)):

@@ -34,6 +34,9 @@ from webhook.preemption import (
     pods_to_evict,
 )
 
+BURST = 4
+"""Decisions under way at once, from which Events are written slowly."""
+
 log = structlog.get_logger()
 
 
@@ -74,12 +77,15 @@ class Executor:
         evictor = Evictor(client, self._cache, decision.overrides, partial(self._on_evicted, decision))
         nominated: list[Pod] = []
         outcome = Outcome.DONE
+        self._cache.assumptions.under_way.add(key)
         try:
             for action in decision.actions:
                 if isinstance(action, Evict) and self._room_is_in_doubt(decision, counted):
                     outcome = Outcome.OUTDATED
                     break
                 outcome, cause = await _attempted(_take(action, decision, client, evictor, nominated))
+                if len(self._cache.assumptions.under_way) >= BURST:
+                    self._reports.give_way()
                 self._reports.acted(decision, action, outcome, cause)
                 if outcome is not Outcome.DONE:
                     break

@@ -94,6 +94,9 @@ class Reports:
         ):
             self._tell(decision)
 
+    def give_way(self) -> None:
+        self._events.give_way()
+
     def pod_left(self, uid: str) -> None:
         self._set_state(uid, None)
 

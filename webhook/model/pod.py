@@ -2,6 +2,9 @@
 
 import math
 
+from msgspec import Raw
+from msgspec.structs import replace
+
 from webhook.model import names
 from webhook.model.affinity import AffinityTerm, read_terms
 from webhook.model.constraint_limits import BEYOND_LIMITS, too_many_constraints
@@ -11,12 +14,12 @@ from webhook.model.group import Membership
 from webhook.model.membership import read_membership
 from webhook.model.meta import NO_LABELS, Condition, Key, Labels, OwnerReference, Record, Ref, epoch
 from webhook.model.placement import Placement, read_affinity, read_placement
-from webhook.model.pod_json import NO_ANNOTATIONS, NO_STATUS, PodJson
+from webhook.model.pod_json import NO_ANNOTATIONS, NO_STATUS, Container, PodJson
 from webhook.model.pod_volumes import Volumes, read_volumes
 from webhook.model.priority_request import PriorityRequest, read_priority_request
 from webhook.model.quantity import Resources
-from webhook.model.requests import HostPort, effective_requests, host_ports
-from webhook.model.sharing import shared, shared_map
+from webhook.model.requests import RESIZE_CONDITION, HostPort, effective_requests, host_ports
+from webhook.model.sharing import remembered_by_content, shared, shared_map
 
 PLAN_CONDITION = "podrank.io/Preempting"
 """The type of the condition that records the plan behind a pod's nomination."""
@@ -25,7 +28,7 @@ GANG_CONDITION = "podrank.io/GangPreempted"
 DEFAULT_GRACE_SECONDS = 30
 
 _GO_TRUE = frozenset({"1", "t", "T", "true", "True", "TRUE"})
-_ANYWHERE = Placement()
+_UNREAD = Raw()
 _NO_CONDITION = Condition()
 _VOLCANO_EVICTS = "Evict"
 
@@ -112,53 +115,94 @@ def read_protection(labels: Labels, volcano_annotation: str | None = None) -> st
 
 def read_pod(pod: PodJson) -> Pod:
     metadata, spec, status = pod.metadata, pod.spec, pod.status or NO_STATUS
-    namespace = shared(metadata.namespace_or_default)
-    name = metadata.name or metadata.generate_name
-    labels = shared_map(metadata.labels) if metadata.labels else NO_LABELS
-    annotations = metadata.annotations or NO_ANNOTATIONS
     conditions = {each.type: each for each in status.conditions or ()}
-    holds = {name: each for name, each in conditions.items() if each.status == "True"}
-    scheduled = holds["PodScheduled"].last_transition_time if "PodScheduled" in holds else None
+    scheduled, plan = conditions.get("PodScheduled", _NO_CONDITION), conditions.get(PLAN_CONDITION)
+    ready, disruption = (
+        conditions.get("Ready", _NO_CONDITION),
+        conditions.get("DisruptionTarget", _NO_CONDITION),
+    )
+    marked = conditions.get(GANG_CONDITION, _NO_CONDITION)
+    common = _read_common_part(_without_identity(pod, conditions.get(RESIZE_CONDITION)))
+    name, started_at = metadata.name or metadata.generate_name, epoch(status.start_time)
+    record = replace(
+        common,
+        name=name,
+        uid=metadata.uid or f"{common.namespace}/{name}",
+        node=shared(spec.node_name or ""),
+        nominated_node=status.nominated_node_name,
+        phase=shared(status.phase),
+        ready=ready.status == "True",
+        leaves_at=epoch(metadata.deletion_timestamp),
+        unschedulable=scheduled.reason == "Unschedulable",
+        recorded_plan=plan.message if plan and not spec.node_name else None,
+        gang_evicted_up_to=epoch(marked.last_transition_time) if marked.status == "True" else None,
+        preempted_by_scheduler=(disruption.status == "True" and disruption.reason == "PreemptionByScheduler")
+        or ready.reason == _VOLCANO_EVICTS,
+        started_at=started_at or math.inf,
+        scheduled_at=epoch(
+            (scheduled.last_transition_time if scheduled.status == "True" else None)
+            or status.start_time
+            or metadata.creation_timestamp
+        ),
+        volumes=read_volumes(spec, name),
+        device_claims=read_device_claims(spec, status),
+    )
+    return record if spec.node_name else _with_placement(record, pod)
+
+
+def _with_placement(record: Pod, pod: PodJson) -> Pod:
+    placement = read_placement(pod)
+    record = replace(record, needed_features=needed_features(pod.spec))
+    if over_limit := too_many_constraints(placement, record.anti_affinity, record.volumes):
+        return replace(record, placement=BEYOND_LIMITS, anti_affinity=(), volumes=None, over_limit=over_limit)
+    return replace(record, placement=shared(placement))
+
+
+def _without_identity(pod: PodJson, resize: Condition | None) -> PodJson:
+    """Equal for the replicas of a workload, and for one pod through most of its updates."""
+    metadata, spec, status = pod.metadata, pod.spec, pod.status
+    return PodJson(
+        replace(
+            spec,
+            node_name=None,
+            volumes=_UNREAD,
+            tolerations=_UNREAD,
+            containers=_without_mounts(spec.containers),
+            init_containers=_without_mounts(spec.init_containers),
+        ),
+        replace(metadata, name="", uid="", creation_timestamp=None, deletion_timestamp=None),
+        status and replace(status, start_time=None, conditions=resize and (resize,)),
+    )
+
+
+def _without_mounts(containers: tuple[Container, ...] | None) -> tuple[Container, ...] | None:
+    """Each pod mounts its service account's token under a name of its own."""
+    return containers and tuple([replace(each, volume_mounts=_UNREAD) for each in containers])
+
+
+@remembered_by_content
+def _read_common_part(pod: PodJson) -> Pod:
+    metadata, spec = pod.metadata, pod.spec
+    namespace = shared(metadata.namespace_or_default)
+    labels = shared_map(metadata.labels) if metadata.labels else NO_LABELS
+    annotations, grace = metadata.annotations or NO_ANNOTATIONS, spec.termination_grace_period_seconds
     controller = next((owner for owner in metadata.owner_references or () if owner.controller), None)
     membership = read_membership(pod, namespace, labels)
     anti_affinity = read_terms(read_affinity(spec).pod_anti_affinity, namespace, labels)
-    grace, plan = spec.termination_grace_period_seconds, conditions.get(PLAN_CONDITION)
-    placement, volumes, over_limit = _ANYWHERE, read_volumes(spec, name), ""
-    if not spec.node_name:
-        placement = read_placement(pod)
-        if over_limit := too_many_constraints(placement, anti_affinity, volumes):
-            placement, anti_affinity, volumes = BEYOND_LIMITS, (), None
     return Pod(
         namespace=namespace,
-        name=name,
-        uid=metadata.uid or f"{namespace}/{name}",
-        requests=shared_map(effective_requests(spec, status)),
+        name="",
+        uid="",
+        requests=shared_map(effective_requests(spec, pod.status or NO_STATUS)),
         labels=labels,
         ask=shared(read_priority_request(pod)),
         priority=spec.priority,
         preemption_policy=spec.preemption_policy,
-        node=shared(spec.node_name or ""),
-        nominated_node=status.nominated_node_name,
-        phase=shared(status.phase),
-        ready="Ready" in holds,
-        leaves_at=epoch(metadata.deletion_timestamp),
         grace_seconds=DEFAULT_GRACE_SECONDS if grace is None else grace,
         mirror=annotations.mirror is not None,
-        unschedulable=conditions.get("PodScheduled", _NO_CONDITION).reason == "Unschedulable",
-        recorded_plan=plan.message if plan and not spec.node_name else None,
-        gang_evicted_up_to=epoch(holds.get(GANG_CONDITION, _NO_CONDITION).last_transition_time),
-        preempted_by_scheduler=holds.get("DisruptionTarget", _NO_CONDITION).reason == "PreemptionByScheduler"
-        or conditions.get("Ready", _NO_CONDITION).reason == _VOLCANO_EVICTS,
-        started_at=epoch(status.start_time) or math.inf,
-        scheduled_at=epoch(scheduled or status.start_time or metadata.creation_timestamp),
         protection=read_protection(labels, annotations.preemptable),
         controller=controller and shared(controller),
         membership=membership and shared(membership),
         ports=host_ports(spec),
         anti_affinity=anti_affinity and shared(anti_affinity),
-        placement=placement if spec.node_name else shared(placement),
-        volumes=volumes,
-        device_claims=read_device_claims(spec, status),
-        needed_features=() if spec.node_name else needed_features(spec),
-        over_limit=over_limit,
     )

@@ -4,6 +4,7 @@ from webhook.model.pod_json import Container, ContainerStatus, PodSpec, PodStatu
 from webhook.model.quantity import UNIT, add_into, parse_quantity, parse_resources, raise_to
 
 POD_SLOTS = "pods"
+RESIZE_CONDITION = "PodResizePending"
 
 HostPort = tuple[str, int, str]
 """Protocol, port and address; an empty address is every address."""
@@ -12,7 +13,7 @@ HostPort = tuple[str, int, str]
 def effective_requests(spec: PodSpec, status: PodStatus) -> dict[str, int]:
     """Includes the pod's one slot, so that the pod count needs no rule of its own."""
     infeasible = any(
-        each.type == "PodResizePending" and each.reason == "Infeasible" for each in status.conditions or ()
+        each.type == RESIZE_CONDITION and each.reason == "Infeasible" for each in status.conditions or ()
     )
     if status.resources is not None and status.resources.requests and status.allocated_resources:
         # Only a cluster that resizes whole pods reports these, and its scheduler takes the largest total.

@@ -1,6 +1,6 @@
 """One copy of each value that many pods have in common."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
@@ -11,9 +11,12 @@ REMEMBERED_VALUES = 8192
 """Every node name of the largest cluster, and the workloads being listed or rolled out beside them."""
 REMEMBERED_BYTES = 2048
 """A remembered value outlives its pods, so a huge one must not be kept."""
+REMEMBERED_READINGS, REMEMBERED_READING_BYTES = 256, 8192
+"""A list has a workload's replicas next to each other, and a watch has only so many rollouts at once."""
 
 H = TypeVar("H", bound=Hashable)
 V = TypeVar("V")
+W = TypeVar("W")
 
 
 class _TooLarge(Exception):
@@ -34,12 +37,29 @@ def shared(value: H) -> H:
         return value
 
 
+def remembered_by_content(read: Callable[[W], V]) -> Callable[[W], V]:
+    """`lru_cache` for an argument that cannot be hashed, and that msgspec can encode."""
+    known: dict[bytes, V] = {}
+
+    def remembering(argument: W) -> V:
+        key = msgspec.json.encode(argument)
+        if (result := known.get(key)) is None:
+            result = read(argument)
+            if len(known) >= REMEMBERED_READINGS:
+                known.clear()
+            if len(key) <= REMEMBERED_READING_BYTES:
+                known[key] = result
+        return result
+
+    return remembering
+
+
 class _Map(dict[str, Any]):
     __slots__ = ("__weakref__",)
 
 
 _maps: WeakValueDictionary[int, _Map] = WeakValueDictionary()
-"""By hash. A map goes with its last pod: every rollout brings new labels."""
+"""By hash. A map goes once no pod or recent reading has it: every rollout brings new labels."""
 
 
 def shared_map(mapping: dict[str, V]) -> dict[str, V]:

@@ -36,6 +36,8 @@ class Assumptions:
         """By UID. Each stands in for whatever nomination the watch shows."""
         self.nominated: Index[Pod] = Index()
         """The same, by node."""
+        self.under_way: set[Hashable] = set()
+        """The keys of those that are still being carried out, and so do not expire."""
 
     def __len__(self) -> int:
         """Those that hold victims."""
@@ -55,6 +57,7 @@ class Assumptions:
             self.nominated.put(pod.nominated_node, pod.uid, pod)
 
     def pop(self, key: Hashable) -> Assumption | None:
+        self.under_way.discard(key)
         if (assumption := self._all.pop(key, None)) is not None:
             for index, name in self._entries(assumption):
                 index[name].remove(assumption)
@@ -73,7 +76,7 @@ class Assumptions:
         return pod.nominated_node
 
     def expired(self, at: float) -> list[Hashable]:
-        return [key for key, each in self._all.items() if each.until <= at]
+        return [key for key, each in self._all.items() if each.until <= at and key not in self.under_way]
 
     def _entries(self, assumption: Assumption) -> Iterator[tuple[dict[str, list[Assumption]], str]]:
         yield from ((self.evicted, uid) for uid in assumption.evicted)

@@ -278,6 +278,7 @@ class Cache:
         if old is not None:
             self.pods.pop(old.uid, None)
             if node := _node_held_by(old):
+                self._dirty_nodes.setdefault(node, False)
                 self._on_node[node].remove(old)
                 if not self._on_node[node]:
                     del self._on_node[node]
@@ -289,11 +290,11 @@ class Cache:
         if new is not None:
             self.pods[new.uid] = new
             if node := _node_held_by(new):
+                self._dirty_nodes.setdefault(node, False)
                 self._on_node.setdefault(node, []).append(new)
             if new.membership is not None:
                 self._members.setdefault(new.membership.group, {})[new.uid] = new
         for pod in filter(None, (old, new)):
-            self._invalidate([_node_held_by(pod)], wholly=False)
             if pod.membership is not None:
                 self._dirty_gangs.add(pod.membership.group)
             if (assumed := self.assumptions.nominees.get(pod.uid)) and _supersedes(new, assumed):

@@ -59,7 +59,7 @@ def decision_service(
             context.registry,
         )
         jobs += [leader.contend, leader.lead]
-    return Service(router({"/openapi.json": describe}, posts), sidecar.watches.unusable, jobs)
+    return Service(router({"/openapi.json": describe}, posts), sidecar.unready, jobs)
 
 
 def _routes(sidecar: Sidecar) -> list[Route]:

@@ -45,6 +45,7 @@ class Sidecar:
         self.events = Events(context.api)
         self.reports = Reports(self.events, registry, self.now)
         self.breaker = Breaker()
+        self._refreshed = False
         context.policy.subscribe(self.cache.use)
         registry.register(CacheMetrics(self.watches))
         verdicts = Counter("podrank_verdicts", "Verdicts on victims.", ["reason"], registry=registry)
@@ -57,6 +58,10 @@ class Sidecar:
     def now(self) -> float:
         """The API server's time, since that made the timestamps that runtimes are counted from."""
         return self.context.api.now() if self.context.api else self._clock()
+
+    def unready(self) -> str | None:
+        """The first plan in a large cluster would otherwise wait seconds for the first refresh."""
+        return self.watches.unusable() or (None if self._refreshed else "the cache is being indexed")
 
     def require_fresh_cache(self) -> None:
         if cause := self.watches.unusable():
@@ -71,4 +76,5 @@ class Sidecar:
         while True:
             if not self.watches.unsynced():
                 await paced(self.cache.refresh(self.now()))
+                self._refreshed = True
             await asyncio.sleep(REFRESH_SECONDS)

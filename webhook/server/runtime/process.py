@@ -34,6 +34,7 @@ PROBE_LIMITS = Limits(connections=64)
 OPEN_FILES = 4096
 """Room for both listeners and the watches; the usual soft limit is 1024."""
 
+FILLING_GC_THRESHOLD = 500
 JOB_RESTART_SECONDS = 1
 JOB_STOP_SECONDS = 3
 """For a cancelled job to tidy up, such as giving back a Lease."""
@@ -131,9 +132,13 @@ class _Process:
         return self._service.unready()
 
     async def _announce_ready(self) -> None:
+        # Full collections would walk the caches again and again, while they fill and ever after.
+        young, middle, old = gc.get_threshold()
+        gc.set_threshold(young, middle, FILLING_GC_THRESHOLD)
         while self._unready():  # noqa: ASYNC110 (a service reports readiness only when asked)
             await asyncio.sleep(0.05)
-        gc.freeze()  # the filled caches, which full collections would otherwise walk again and again
+        gc.freeze()
+        gc.set_threshold(young, middle, old)
         log.info("ready")
 
 
