@@ -3,7 +3,8 @@
 podrank is installed from the chart. etcd and the API server have one core; the scheduler, podrank and the
 client share the other. Each node holds three low pods, and a preemptor needs a whole node. For the scheduler
 alone the pods are in a namespace that has not opted in, and no sidecar runs. Times run from the first create
-to the change on a watch. A round counts only if podrank evicts exactly three pods for each preemptor.
+to the change on a watch. A round counts only if podrank evicts exactly three pods for each preemptor. In
+the round with a PDB, the disruption controller runs too.
 
 `measure_waiting` fills the nodes with protected pods, so that no waiting pod has a plan. They come in 50
 sizes. Small pods then start and stop on those nodes. The figure is the sidecar's processor time over 10 s.
@@ -32,10 +33,15 @@ from sandbox.watch import Watch
 T = TypeVar("T")
 
 VICTIMS_EACH = 3
-RATES = {"the scheduler at its default rate": (50, 100), "its rate unlimited": (-1, 0)}
-"""Requests a second, and their burst."""
+DEFAULT_RATE, UNLIMITED = (50, 100), (-1, 0)
+"""The scheduler's requests a second, and their burst."""
+BURSTS = (
+    ("the scheduler at its default rate", DEFAULT_RATE, False, 4),
+    ("its rate unlimited", UNLIMITED, False, 1),
+    ("its default rate, all victims under one PDB", DEFAULT_RATE, True, 1),
+)
 RANKED, STOCK = "ranked", "stock"
-PATIENCE, STALL_SECONDS = 300.0, 60.0
+PATIENCE, STALL_SECONDS = 300.0, 40.0
 EVENTS_A_SECOND = 200
 PREEMPTS = {"podrank.io/preemption-policy": "PreemptLowerPriority"}
 WEB = {"app": "web"}
@@ -147,17 +153,21 @@ def measure(run: Run) -> Iterator[Row]:
     names = [f"preemptor-{n}" for n in range(count)]
     with Bench(run, count) as bench:
 
-        def burst(namespace: str, rate: tuple[int, int]) -> float:
-            with bench.contender(namespace, rate):
+        def burst(namespace: str, rate: tuple[int, int], budget: bool) -> float:
+            with bench.contender(namespace, rate, budget):
                 return bench.preempt(namespace, names)[1]
 
-        for (setting, rate), target in zip(RATES.items(), (4, 1), strict=True):
-            ours, alone = burst(RANKED, rate), burst(STOCK, rate)
+        for setting, rate, budget, target in BURSTS:
+            ours = burst(RANKED, rate, budget)
+            try:
+                alone = burst(STOCK, rate, budget)
+            except TimeoutError:  # now and then the scheduler leaves one of its own preemptors waiting
+                alone = burst(STOCK, rate, budget)
             what = f"{count} preemptors all bound, {setting}"
             yield Row(what, ours, "s", "alone", alone, at_least=target, speedup=True)
 
         def lone(namespace: str) -> float:
-            with bench.contender(namespace, next(iter(RATES.values()))):
+            with bench.contender(namespace, DEFAULT_RATE):
                 evictions = [bench.preempt(namespace, [name])[0] for name in names[: run.pick(9, 2)]]
             # The scheduler now and then empties a second node, and the next pod needs no victim.
             return 1000 * statistics.median(each[0] for each in evictions if each)
@@ -208,7 +218,7 @@ def measure_waiting(run: Run) -> Iterator[Row]:
 
 
 def measure_takeover(run: Run) -> Iterator[Row]:
-    with Bench(run, 1) as bench, bench.contender(STOCK, next(iter(RATES.values()))):
+    with Bench(run, 1) as bench, bench.contender(STOCK, DEFAULT_RATE):
         bench.fill(RANKED)
         with bench.leader() as leader, bench.podrank.start_sidecar():
             leader.kill()

@@ -73,7 +73,7 @@ class Events:
         return self._queue.add(about, reason, content, self._clock())
 
     def give_way(self) -> None:
-        """For a moment. In a burst of preemptions, Events would take a sixth of the API server's time."""
+        """For a moment, so that a burst of evictions has the API server to itself."""
         self._slow_until = self._clock() + _GIVING_WAY_SECONDS
 
     async def write(self) -> None:
