@@ -83,3 +83,18 @@ async def test_what_waits_is_written_at_exit(api, kube, pod):
     await asyncio.wait([writer])
 
     assert [each["message"] for each in stored(kube, pod.namespace)] == ["last words"]
+
+
+async def test_events_that_give_way_are_still_written_at_exit(api, kube, pod):
+    events = Events(api, EventLimits(slow_writes_per_second=1e-6), clock=lambda: 0)
+    for reason in ("First", "Second", "Third"):
+        events.emit(pod, reason, "why", "Normal")
+    events.give_way()
+
+    writer = asyncio.create_task(events.write())
+    await eventually(lambda: stored(kube, pod.namespace))
+    assert [each["reason"] for each in stored(kube, pod.namespace)] == ["First"]
+    writer.cancel()
+    await asyncio.wait([writer])
+
+    assert len(stored(kube, pod.namespace)) == 3

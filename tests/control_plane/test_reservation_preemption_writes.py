@@ -20,7 +20,17 @@ from webhook.controller.client import Client
 from webhook.controller.executor import Executor
 from webhook.controller.leader import Leader
 from webhook.controller.reports import Reports
-from webhook.preemption import Breaker, Decision, Delete, DryRun, Evict, State, Tolerate
+from webhook.preemption import (
+    ASSUMED_SECONDS,
+    Breaker,
+    Decision,
+    Delete,
+    DryRun,
+    Evict,
+    State,
+    Tolerate,
+    finish,
+)
 from webhook.preemption.reconcile.carry_on import marks
 
 EVICT = {"reservations": {"action": "Evict"}}
@@ -82,6 +92,20 @@ async def test_a_pod_that_has_just_been_protected_is_not_evicted(scene, kube, ap
 
     assert await take(api, cache, *evicting(scene, cache, "low-0")) == "outdated"
     assert (scene.staying(), cache.assumptions.evicted) == ({"low-0"}, {})
+
+
+async def test_a_victim_stays_taken_for_as_long_as_its_eviction_waits(scene, kube, api):
+    scene.hold("low", 1)
+    cache, taken = cached(scene, kube), []
+
+    def much_later():
+        finish(cache.refresh(time.time() + 2 * ASSUMED_SECONDS))
+        taken.append(len(cache.assumptions.evicted))
+
+    assert await take(api, cache, *evicting(scene, cache, "low-0"), objection=much_later) == "done"
+    much_later()
+
+    assert taken == [1, 1, 0]
 
 
 async def test_a_gangs_surplus_is_counted_on_the_api_server(scene, kube, api):

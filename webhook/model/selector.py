@@ -1,5 +1,7 @@
 """Label selectors, and the terms that node affinity is made of."""
 
+from itertools import repeat
+
 from webhook.model.errors import Unreadable
 from webhook.model.meta import Labels, Record, Wire, parse_integer
 
@@ -73,7 +75,7 @@ class Selector(Record):
 
 def anchors_in(labels: Labels) -> list[Anchor]:
     """Where an index has the selectors that may match these labels."""
-    return [None, *labels.items(), *((key, None) for key in labels)]
+    return [None, *labels.items(), *zip(labels, repeat(None))]
 
 
 def read_selector(selector: SelectorJson) -> Selector:

@@ -47,7 +47,9 @@ class BudgetIndex:
         anchored = self._anchored.get(pod.namespace)
         if anchored is None:
             return ()
-        filed = [anchored[anchor] for anchor in anchors_in(pod.labels) if anchor in anchored]
+        filed = list(filter(None, map(anchored.get, anchors_in(pod.labels))))
+        if not filed:
+            return ()
         if (
             sum(map(len, filed)) > MAX_BUDGETS_PER_POD
             or sum(budget.selector_size for budgets in filed for budget in budgets.values())

@@ -33,7 +33,14 @@ from webhook.preemption.cache.victims import pod_victim, unused_part
 from webhook.preemption.jobs import is_batch_scheduler, job_of
 from webhook.preemption.preemptor import Preemptor, pod_preemptor, reservation_preemptor, reservation_priority
 from webhook.preemption.steps import Steps
-from webhook.preemption.victim import BudgetKey, Subject, Victim, gang_victim, reservation_victim
+from webhook.preemption.victim import (
+    BudgetKey,
+    Subject,
+    Victim,
+    eviction_order,
+    gang_victim,
+    reservation_victim,
+)
 
 TABLE_RESOURCES = 8
 """The table has a column for the resources that most nodes offer. The filters check the rest."""
@@ -71,6 +78,8 @@ class Cache:
         self._next_expiry = math.inf
         self._dirty_nodes: dict[str, bool] = {}
         """True where even the pods that have not changed must be worked out again."""
+        self._dirty_pods: dict[str, set[str]] = {}
+        """By node: the UIDs of pods that must be, though they have not changed."""
         self._dirty_gangs: set[GroupKey] = set()
         self._dirty_namespaces: set[str] = set()
         self._dirty_columns = False
@@ -189,9 +198,11 @@ class Cache:
 
     def _rebuild(self, name: str, wholly: bool, at: float) -> None:
         old = self._victims.pop(name, [])
-        known = {} if wholly else {id(each.subject): each for each in old}
+        outdated = self._dirty_pods.pop(name, ())
+        known = {} if wholly else {id(each.subject): each for each in old if each.uid not in outdated}
         here = self._on_node.get(name, ())
         pods = [known.get(id(pod)) or self.victim(pod) for pod in here if pod.node]
+        pods.sort(key=eviction_order)
         kept, had = set(map(id, pods)), set(map(id, old))
         self._budgets.count((each for each in old if id(each) not in kept), -1)
         self._budgets.count((each for each in pods if id(each) not in had), 1)
@@ -236,7 +247,7 @@ class Cache:
             new.running,
             new.surplus < 1,
         ):
-            self._invalidate(pod.node for pod in new.members)
+            self._invalidate_pods(new.members)
 
     def _set_budgets(self, changes: Iterable[tuple[BudgetKey, int | None]]) -> None:
         with self._snapshot.budgets.mutate() as budgets:
@@ -263,13 +274,18 @@ class Cache:
             if node and (wholly or node not in self._dirty_nodes):
                 self._dirty_nodes[node] = wholly
 
+    def _invalidate_pods(self, pods: Iterable[Pod]) -> None:
+        for pod in pods:
+            if pod.node and not self._dirty_nodes.setdefault(pod.node, False):
+                self._dirty_pods.setdefault(pod.node, set()).add(pod.uid)
+
     def _invalidate_all(self) -> None:
         self._invalidate(self._victims)
         self._invalidate(self._snapshot.nodes)
 
     def _on_assumption(self, assumption: Assumption) -> None:
         pods = [self.pods[uid] for uid in (*assumption.evicted, *assumption.refused) if uid in self.pods]
-        self._invalidate(pod.node for pod in pods)
+        self._invalidate_pods(pods)
         nominees = [each for pod in assumption.nominees for each in (pod, self.pods.get(pod.uid, pod))]
         self._invalidate((pod.nominated_node for pod in nominees), wholly=False)
         self._dirty_gangs.update(pod.membership.group for pod in pods if pod.membership)

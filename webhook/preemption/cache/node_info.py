@@ -1,5 +1,6 @@
 """One node and what is on it."""
 
+from bisect import insort
 from collections.abc import Container, Iterable, Sequence
 
 from msgspec.structs import replace
@@ -44,7 +45,7 @@ class NodeInfo:
         nominees: Sequence[Victim] = (),
         entered: ReservationInfo | None = None,
     ) -> None:
-        """`reservations` come with their priorities."""
+        """`pods` are in eviction order, and `reservations` come with their priorities."""
         self.name, self.node, self.pods, self.nominees = node.name, node, pods, nominees
         self.entered = entered
         """The Reservation that the preemptor would use, whose capacity then counts as the node's."""
@@ -53,8 +54,8 @@ class NodeInfo:
         if self.reservations:
             owners = {owner.uid for each in self.reservations for owner in each.owners}
             victims = [pod for pod in pods if pod.uid not in owners]
-            victims += [each.victim for each in self.reservations]
-        self.victims = sorted(victims, key=eviction_order)
+            victims = sorted([*victims, *(each.victim for each in self.reservations)], key=eviction_order)
+        self.victims = victims
         """What could be evicted to free capacity for anyone, least important first."""
         self.priorities = [victim.effective for victim in self.victims if victim.leaves_at is None]
         """Of those that are not going, lowest first."""
@@ -91,7 +92,9 @@ class NodeInfo:
             if (held := each.reservation).uid not in without
         ]
         nominees = [nominee for nominee in self.nominees if nominee.uid not in without]
-        return NodeInfo(self.node, [*pods, *adding], reservations, nominees)
+        for pod in adding:
+            insort(pods, pod, key=eviction_order)
+        return NodeInfo(self.node, pods, reservations, nominees)
 
 
 def _with_owners(reservation: Reservation, priority: int | None, pods: Sequence[Victim]) -> ReservationInfo:

@@ -177,7 +177,7 @@ def _best_offer(
     bounds = lower_bounds(
         table, preemptor, offers, [*table.reserving, *simulation.changed], hopeless_too=True
     )
-    strangers = sorted(free_score(node) for node in offers if node not in table.rows)
+    strangers = map(free_score, sorted(set(offers).difference(table.rows)))
     candidate = yield from Search(heapq.merge(strangers, bounds)).best(try_node)
     return Answer(candidate, candidate is not None and candidate.node in replaced, kept, len(unknown))
 
