@@ -98,3 +98,14 @@ async def test_events_that_give_way_are_still_written_at_exit(api, kube, pod):
     await asyncio.wait([writer])
 
     assert len(stored(kube, pod.namespace)) == 3
+
+
+async def test_a_large_backlog_of_events_does_not_give_way(api, kube, pod):
+    events = Events(api, EventLimits(slow_writes_per_second=1e-6, put_off=3), clock=lambda: 0)
+    for reason in ("First", "Second", "Third"):
+        events.emit(pod, reason, "why", "Normal")
+    events.give_way()
+
+    await asyncio.wait_for(events.flush(), 60)
+
+    assert len(stored(kube, pod.namespace)) == 3

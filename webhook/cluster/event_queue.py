@@ -43,6 +43,8 @@ class EventLimits:
     writes_per_second: float = 200
     slow_writes_per_second: float = 5
     """While evictions queue for the API server."""
+    put_off: int = 1000
+    """With this many unwritten, they are written at the full rate all the same."""
 
 
 @dataclass(eq=False, slots=True)
@@ -74,6 +76,10 @@ class EventQueue:
 
     def __len__(self) -> int:
         return len(self._all)
+
+    @property
+    def backlog(self) -> int:
+        return len(self._all) - len(self._recent) - len(self._idle)
 
     def add(self, about: ObjectRef, reason: str, content: Content, at: float) -> bool:
         """Whether it is news: the first of its series, or a change, at most once in `repeat_seconds`."""

@@ -74,7 +74,8 @@ class Events:
 
     def give_way(self) -> None:
         """For a moment, so that a burst of evictions has the API server to itself."""
-        self._slow_until = self._clock() + _GIVING_WAY_SECONDS
+        if self._queue.backlog < self._limits.put_off:
+            self._slow_until = self._clock() + _GIVING_WAY_SECONDS
 
     async def write(self) -> None:
         """Runs until it is cancelled, and then writes what it still can."""

@@ -59,15 +59,18 @@ class Client:
         return other
 
     @asynccontextmanager
-    async def budget_turn(self, namespace: str, name: str) -> AsyncIterator[None]:
+    async def budget_turn(self, namespace: str, name: str, lapses: bool = True) -> AsyncIterator[None]:
         """Evictions under one budget conflict on its status, and the API server sleeps 500 ms on each."""
-        lock = self._budget_locks.setdefault((namespace, name), asyncio.Lock())
-        with ExitStack() as turn:
-            await lock.acquire()
-            turn.callback(lock.release)
-            turn.callback(asyncio.get_running_loop().call_later(BUDGET_TURN_SECONDS, turn.close).cancel)
+        lock, turn = self._budget_locks.setdefault((namespace, name), asyncio.Lock()), ExitStack()
+        later = asyncio.get_running_loop().call_later
+        await lock.acquire()
+        turn.callback(lock.release)
+        if lapses:
+            turn.callback(later(BUDGET_TURN_SECONDS, turn.close).cancel)
+        try:
             yield
-            await asyncio.sleep(BUDGET_PAUSE_SECONDS)
+        finally:
+            later(BUDGET_PAUSE_SECONDS, turn.close)
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[Api]:

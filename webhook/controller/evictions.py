@@ -75,8 +75,10 @@ class Evictor:
         if victim.uid in self.going:
             return
         budget = min(((each.namespace, each.name) for each in victim.budgets), default=None)
+        # A pod under several is deleted directly, and must not overtake another's look at them.
+        turn = budget and self._client.budget_turn(*budget, lapses=len(victim.budgets) == 1)
         try:
-            async with self._client.budget_turn(*budget) if budget else contextlib.nullcontext():
+            async with turn or contextlib.nullcontext():
                 found = await self._evict_or_delete(victim, dry_run=False)
         except ClusterError as error:
             if 400 <= error.status < 500 or not (found := await self._went_all_the_same(victim.pod)):

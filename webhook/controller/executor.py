@@ -84,7 +84,7 @@ class Executor:
                     outcome = Outcome.OUTDATED
                     break
                 outcome, cause = await _attempted(_take(action, decision, client, evictor, nominated))
-                if len(self._cache.assumptions.under_way) >= BURST:
+                if isinstance(action, DryRun | Evict) and len(self._cache.assumptions.under_way) >= BURST:
                     self._reports.give_way()
                 self._reports.acted(decision, action, outcome, cause)
                 if outcome is not Outcome.DONE:

@@ -62,7 +62,7 @@ class Victim(Record):
     members: "tuple[Victim, ...]" = ()
     """The pods that go with a Reservation or a gang."""
     owner_leaves_at: float | None = None
-    """Of a Reservation, which is deleted after its owners: when the first that is going is due to."""
+    """Of a Reservation, which is deleted after its owners: when the first that is terminating is due."""
     permanent_guard: Reason | None = None
     """What keeps it from every preemptor but an override."""
 
@@ -114,7 +114,7 @@ def reservation_victim(reservation: Reservation, priority: int | None, owners: S
     raise_to(charge, reservation.requests)
     rank = INT32_MAX if priority is None else priority
     members = _staying(owners)
-    due = (pod.leaves_at for pod in owners if pod.leaves_at is not None and not reservation.terminating)
+    due = (pod.leaves_at for pod in owners if pod.terminating and not reservation.terminating)
     return Victim(
         reservation,
         reservation.uid,
@@ -128,7 +128,7 @@ def reservation_victim(reservation: Reservation, priority: int | None, owners: S
         leaves_at=reservation.leaves_at,
         disruptions=_gangs_first(key for pod in members for key in pod.disruptions),
         members=members,
-        owner_leaves_at=min(due, default=None),
+        owner_leaves_at=min(filter(None, due), default=None),
     )
 
 

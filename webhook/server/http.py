@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import msgspec
-from aiohttp import hdrs, web
+from aiohttp import HttpVersion11, hdrs, web
 
 LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
 
@@ -59,7 +59,7 @@ async def read_body(request: web.BaseRequest, limit: int) -> bytes:
     """
     content, chunks, size = request.content, [], 0
     if (request.content_length or 0) <= limit:
-        if not content.is_eof() and hdrs.EXPECT in request.headers and request.transport:
+        if not content.is_eof() and _asks_to_continue(request) and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")  # curl waits a second for it
         try:
             while size <= limit and not content.at_eof():
@@ -72,6 +72,10 @@ async def read_body(request: web.BaseRequest, limit: int) -> bytes:
         if size <= limit:
             return b"".join(chunks)
     raise Failure(413, f"the body is larger than {limit // 2**20} MiB")
+
+
+def _asks_to_continue(request: web.BaseRequest) -> bool:
+    return request.version >= HttpVersion11 and request.headers.get(hdrs.EXPECT, "").lower() == "100-continue"
 
 
 @contextmanager
