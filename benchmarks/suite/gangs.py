@@ -6,8 +6,8 @@ caller's round trip, as medians of five. Every plan must place every pod, make r
 in part.
 
 There are two clusters, from the replay server. In the first, 40,000 large pods each make room for one that
-waits, so ten times the gang needs ten times the victims, and growth is held to that. The second has 150,000
-pods of all sizes. Its few cheap gangs run out, and the victims grow far faster than the gang that waits.
+waits, so ten times the gang needs ten times the victims. The second has 150,000 pods of all sizes. Its few
+cheap gangs run out, so the victims grow far faster. In both, the time may grow only as the gang does.
 """
 
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ def _measure(run: Run, size: Size) -> Iterator[Row]:
             )
             what = f"A plan for {full.replicas} {pods} against whole gangs of {cluster.size.pods:,} pods"
             yield Row(what, times[full.name], "ms", at_most=1000)
-            growth = full.replicas / tenth.replicas if size.large_pods else None
+            growth = full.replicas / tenth.replicas
             yield Row(
                 what, times[full.name], "ms", f"for {tenth.replicas}", times[tenth.name], at_most=growth
             )
