@@ -4,12 +4,13 @@ A real API server holds 100 full nodes, and a sidecar that preempts for the defa
 `dear_objects` is created in a namespace of its own by a user with the rights of the `edit` role there, and
 stays, so the cases add up. Meanwhile `/healthz` is asked every 20 ms. As soon as a case is in, another
 tenant's pod is reported unschedulable: the figure is the time until it is nominated. At the end a new
-sidecar lists everything. Memory is the larger peak of the two.
+sidecar lists everything. Both have an RLIMIT_DATA of 512 MB, and memory is the larger peak of the two.
 
 Two more rows load a snapshot, and set an awkward cluster beside a plain one of the same size.
 """
 
 import json
+import resource
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -109,6 +110,10 @@ def _preempt(kube: Kube) -> float:
     return seconds
 
 
+def _cap_memory(sidecar: Podrank) -> None:
+    resource.prlimit(sidecar.pid, resource.RLIMIT_DATA, (MEGABYTES * 10**6,) * 2)
+
+
 def _against_the_rest(run: Run) -> Iterator[Row]:
     nodes = [f"node-{number}" for number in range(run.pick(100, 20))]
     with ControlPlane(run.folder()) as control_plane:
@@ -116,6 +121,7 @@ def _against_the_rest(run: Run) -> Iterator[Row]:
         _prepare(kube, nodes)
         options = {"kubeconfig": control_plane.kubeconfig, "flags": ["--preempt-for=default-scheduler"]}
         with run.podrank("decide", **options) as sidecar:
+            _cap_memory(sidecar)
             _preempt(kube)
             for number, (what, make) in enumerate(CASES.items()):
                 tenant = Tenant(f"tenant-{number}", nodes, scale=run.pick(1, 0.02))
@@ -136,6 +142,7 @@ def _against_the_rest(run: Run) -> Iterator[Row]:
         with server_core():
             fresh = Podrank("decide", run.folder(), kubeconfig=control_plane.kubeconfig)
         try:
+            _cap_memory(fresh)
             fresh.wait_until(lambda: fresh.probes.get("/healthz").status == 200)
             with _probing(fresh) as probes:
                 wait_for(fresh.is_ready, "the list", timeout=SYNC_PATIENCE, interval=0.25)
