@@ -8,7 +8,7 @@ from webhook.model.group import GroupKey, PodGroup
 from webhook.model.meta import Record
 from webhook.model.names import INT32_MAX
 from webhook.model.pod import Pod
-from webhook.model.quantity import Resources, raise_to
+from webhook.model.quantity import Resources, add_into, raise_to
 from webhook.model.reservation import Reservation
 from webhook.policy.ranker import NamespacePolicy
 from webhook.preemption.jobs import Job
@@ -103,8 +103,7 @@ def eviction_order(victim: Victim) -> tuple[bool, int, int, float, str]:
 def total_requests(victims: Iterable[Victim]) -> dict[str, int]:
     total: dict[str, int] = {}
     for victim in victims:
-        for name, amount in victim.frees.items():
-            total[name] = total.get(name, 0) + amount
+        add_into(total, victim.frees)
     return total
 
 

@@ -294,7 +294,7 @@ class Cache:
         if old is not None:
             self.pods.pop(old.uid, None)
             if node := _node_held_by(old):
-                self._dirty_nodes.setdefault(node, False)
+                self._invalidate([node], wholly=False)
                 self._on_node[node].remove(old)
                 if not self._on_node[node]:
                     del self._on_node[node]
@@ -306,7 +306,7 @@ class Cache:
         if new is not None:
             self.pods[new.uid] = new
             if node := _node_held_by(new):
-                self._dirty_nodes.setdefault(node, False)
+                self._invalidate([node], wholly=False)
                 self._on_node.setdefault(node, []).append(new)
             if new.membership is not None:
                 self._members.setdefault(new.membership.group, {})[new.uid] = new

@@ -22,7 +22,7 @@ class SlowTermination(Guard):
     def keeps(self, preemptor: Preemptor, victim: Victim, at: float) -> bool:
         if (due := victim.leaves_at) is not None:
             return due - at > SOON_SECONDS or is_stuck(victim, at)
-        return victim.owner_leaves_at is not None and at - victim.owner_leaves_at > OVERDUE_SECONDS
+        return _is_overdue(victim.owner_leaves_at, at)
 
     def lapses_at(self, victim: Victim) -> float:
         return (victim.leaves_at or 0) - SOON_SECONDS
@@ -30,10 +30,14 @@ class SlowTermination(Guard):
     def explain(self, preemptor: Preemptor, victim: Victim, at: float) -> str:
         if victim.leaves_at is None:
             return f"{victim.subject.ref} has an owner that is stuck terminating, so it cannot be emptied."
-        left = round((victim.leaves_at or at) - at)
+        left = round(victim.leaves_at - at)
         when = f"has {left}s of its grace period left" if left > 0 else f"is {-left}s overdue"
         return f"{victim.subject.ref} is being deleted but {when}, so its room is not counted on."
 
 
 def is_stuck(victim: Victim, at: float) -> bool:
-    return victim.leaves_at is not None and at - victim.leaves_at > OVERDUE_SECONDS
+    return _is_overdue(victim.leaves_at, at)
+
+
+def _is_overdue(due: float | None, at: float) -> bool:
+    return due is not None and at - due > OVERDUE_SECONDS
